@@ -23,11 +23,11 @@ from bench.datasets import load, take
 from bench.report import print_table, save_results
 from csfm._base.context import open_context
 from csfm.auto._calibration import calibrate
-from csfm.auto._regression import regress_on_features
 from csfm.auto._shares import Sampling, estimate_shares
 from csfm.auto._targets import Targets
-from csfm.auto._view import Budget, unit_scale
 from csfm.auto._weighing import weigh
+from csfm.auto.views._regression import regress_on_features
+from csfm.auto.views._view import Budget, unit_scale
 
 SEQUENCE_SETS = ("promoters", "splice", "scop40_4class")
 

@@ -39,7 +39,7 @@ CONFIRMATION = (
 )
 REGIMES = ("few", "100")
 PEERS = ("Logistic", "SVC", "Extra trees", "Self-training", "Spreading", "Poisson")
-MOST_ROWS = 1500
+MAX_ROWS = 1500
 N_FOLDS = 4
 
 Record = dict[str, Any]
@@ -66,7 +66,7 @@ def load_matrix(folder: Path, name: str) -> tuple[Any, np.ndarray]:
 
 def sample_rows(folder: Path, name: str, n_rows: int) -> np.ndarray:
     seed = zlib.crc32(find(folder, name).name.encode())
-    return np.random.default_rng(seed).permutation(n_rows)[:MOST_ROWS]
+    return np.random.default_rng(seed).permutation(n_rows)[:MAX_ROWS]
 
 
 def load_sample(folder: Path, name: str) -> tuple[Any, np.ndarray]:

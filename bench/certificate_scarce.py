@@ -19,7 +19,7 @@ from csfm.certificates import binomial_bound, certify, decompose_risk, semi_supe
 from csfm.certificates._pac_bayes import PRIOR_SCALES, adopt, best_posterior
 
 NAMES = ("wbc", "wdbc", "heart", "ionosphere", "spam", "mushroom", "magic", "pima")
-N_LABELS, MOST_ROWS, DELTA = (20, 100), 900, 0.05
+N_LABELS, MAX_ROWS, DELTA = (20, 100), 900, 0.05
 CLUSTER_COUNTS = (2, 4, 8)
 # A bound's name, its value, and the predictions on the test rows of the model that it covers.
 Claims = Iterator[tuple[str, float, np.ndarray]]
@@ -113,7 +113,7 @@ def main() -> None:
     for name in NAMES:
         X, y = load_numeric(arguments.data, name)
         for seed in range(arguments.repeats):
-            order = np.random.default_rng(seed).permutation(len(y))[:MOST_ROWS]
+            order = np.random.default_rng(seed).permutation(len(y))[:MAX_ROWS]
             for count in N_LABELS:
                 labeled, unlabeled, tested = np.split(order, [count, 3 * len(order) // 4])
                 draw = Draw(X[labeled], y[labeled], X[unlabeled], X[tested], seed)

@@ -15,7 +15,7 @@ from csfm.evaluation import bound_curve
 HALF_LABELED_SETS = ("wbc", "spam", "mushroom")
 N_LABELS = (20, 100, 1000)
 METHODS = ("holdout", "best-of-three", "pac-bayes")
-MOST_ROWS = 4000
+MAX_ROWS = 4000
 
 
 def half_labeled(X: np.ndarray, y: np.ndarray, seed: int) -> list[float]:
@@ -30,7 +30,7 @@ def half_labeled(X: np.ndarray, y: np.ndarray, seed: int) -> list[float]:
 
 def by_number_of_labels(folder: Path, name: str, n_repeats: int) -> list[list[object]]:
     X, y = load_numeric(folder, name)
-    kept = np.random.default_rng(0).permutation(len(y))[:MOST_ROWS]
+    kept = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
     rows: list[list[object]] = [[name, f"{count:,}"] for count in N_LABELS]
     for method in METHODS:
         options = {"method": method, "n_repeats": n_repeats, "random_state": 0}

@@ -12,7 +12,7 @@ from csfm import Labeler
 from csfm.labeling._audit import Audit
 
 N_LABELS, N_AUDITED, MAX_ERROR, DELTA = 100, 300, 0.05, 0.1
-FEWEST_ROWS, N_LEAKY = 600, 12
+MIN_ROWS, N_LEAKY = 600, 12
 
 
 def is_failure(rows: np.ndarray, labels: np.ndarray, y: np.ndarray) -> bool:
@@ -57,7 +57,7 @@ def measure_leak(labeler: Labeler, y: np.ndarray) -> float:
 
 def measure_set(folder: Path, name: str, n_audits: int, leaky: list[str]) -> list[Record]:
     X, y = load_sample(folder, name)
-    if len(y) < FEWEST_ROWS:
+    if len(y) < MIN_ROWS:
         return []
     labelers = {
         "suggested": teach(Labeler(X, random_state=0), y, N_LABELS),

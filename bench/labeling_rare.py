@@ -18,7 +18,7 @@ SETS = (
     *("spam", "mushroom", "magic", "adult", "letter", "mnist5k", "news4", "webkb"),
     *("sms_spam", "steel_faults", "ssl_usps", "ot_scenes"),
 )
-SHARE, MOST_ROWS = 0.05, 1500
+SHARE, MAX_ROWS = 0.05, 1500
 
 
 def load_rare(folder: Path, name: str, seed: int) -> tuple[Any, np.ndarray]:
@@ -26,7 +26,7 @@ def load_rare(folder: Path, name: str, seed: int) -> tuple[Any, np.ndarray]:
     X, classes = load_matrix(folder, name)
     rng, sizes = np.random.default_rng(seed), np.bincount(classes)
     rare = sizes.argmin() if len(sizes) == 2 else rng.choice(np.flatnonzero(sizes >= 100))
-    others = rng.permutation(np.flatnonzero(classes != rare))[: int(MOST_ROWS * (1 - SHARE))]
+    others = rng.permutation(np.flatnonzero(classes != rare))[: int(MAX_ROWS * (1 - SHARE))]
     own = rng.permutation(np.flatnonzero(classes == rare))[
         : round(len(others) * SHARE / (1 - SHARE))
     ]

@@ -25,7 +25,7 @@ from bench.report import command_line, print_table
 from csfm import EfficientMarginClassifier
 from csfm.margin._balance import Balance
 
-MOST_ROWS = 1500
+MAX_ROWS = 1500
 # The defaults were chosen on other draws of the suite's 26 sets, and on none of the held-out ones.
 GROUPS = {
     "suite: two classes": "wbc wdbc heart pima spam mushroom ionosphere sonar spectf magic adult "
@@ -80,7 +80,7 @@ def measure(X: Any, y: np.ndarray, n_labels: int, method: Method, n_draws: int) 
     """Return the mean error and balanced error, in percent."""
     figures = []
     for seed in range(n_draws):
-        rows = np.random.default_rng([seed, 1]).permutation(len(y))[:MOST_ROWS]
+        rows = np.random.default_rng([seed, 1]).permutation(len(y))[:MAX_ROWS]
         few = keep_labels(y[rows], max(n_labels, 3 * (y.max() + 1)), seed)
         truth, predicted = y[rows][few < 0], method(X[rows], few, y[rows])[few < 0]
         figures.append([np.mean(predicted != truth), 1 - balanced_accuracy_score(truth, predicted)])

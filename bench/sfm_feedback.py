@@ -13,7 +13,7 @@ from bench.report import command_line, print_table
 from bench.sfm_accuracy import accuracy, halves
 from csfm.generative._protocol import TiltedStep
 
-MOST_ROWS = 1000
+MAX_ROWS = 1000
 TABLES = ("magic", "spam", "steel_faults", "adult", "ssl_digit1", "ssl_bci")
 # In the components' own standard deviations, for each round.
 GRADIENT_STEP = 0.3
@@ -62,11 +62,11 @@ def near_boundary(kind: type, X: np.ndarray, y: np.ndarray, seed: int) -> Any:
 
 def sample(X: Any, y: np.ndarray, is_wanted: Any = True) -> tuple[Any, np.ndarray]:
     rows = np.random.default_rng(0).permutation(np.flatnonzero(np.broadcast_to(is_wanted, len(y))))
-    return take(X, rows[:MOST_ROWS]), y[rows[:MOST_ROWS]]
+    return take(X, rows[:MAX_ROWS]), y[rows[:MAX_ROWS]]
 
 
 def problems(data: Path) -> dict[str, tuple[type, list[Any]]]:
-    points = np.random.default_rng(0).uniform(0, 1, (MOST_ROWS, 2))
+    points = np.random.default_rng(0).uniform(0, 1, (MAX_ROWS, 2))
     board = points, np.floor(points * [3, 2]).sum(axis=1) % 2
     tables = [sample(*load_numeric(data, name)) for name in TABLES]
     news, groups = load(data, "news20")

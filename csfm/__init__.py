@@ -4,9 +4,9 @@ from importlib import import_module as _import_module
 
 import lazy_loader as _lazy_loader
 
-from csfm._legacy import pickles as _pickles
+from csfm import _old_pickles
 
-_pickles.install()
+_old_pickles.install()
 
 # The stub's names load on first use, because importing scikit-learn takes over a second.
 _load, _, _names = _lazy_loader.attach_stub(__name__, __file__)

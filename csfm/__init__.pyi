@@ -16,9 +16,6 @@ from .certificates import Certificate as Certificate
 from .certificates import certify as certify
 from .encoders import TableEncoder as TableEncoder
 from .evaluation import LabeledKFold as LabeledKFold
-from .files import ModelFileError as ModelFileError
-from .files import load as load
-from .files import save as save
 from .generative import GMM as GMM
 from .generative import HMM as HMM
 from .generative import LDA as LDA
@@ -29,6 +26,9 @@ from .margin import EfficientMarginClassifier as EfficientMarginClassifier
 from .margin import MarginClassifier as MarginClassifier
 from .margin import TransductiveClassifier as TransductiveClassifier
 from .margin import margin_path as margin_path
+from .persistence import ModelFileError as ModelFileError
+from .persistence import load as load
+from .persistence import save as save
 from .sfm import FisherScores as FisherScores
 from .sfm import FreeEnergyScores as FreeEnergyScores
 from .sfm import MAPClassifier as MAPClassifier

@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from csfm.datafiles._cells import Cells
-from csfm.datafiles._datasets import read_dataset
-from csfm.datafiles._formulas import escaped
-from csfm.datafiles._labels import label_key
-from csfm.datafiles._numerals import has_fraction, parse_number, resembles_number
-from csfm.datafiles._options import Options
-from csfm.datafiles._source import batches_within, text_column
-from csfm.datafiles._typed import TableReader
-from csfm.datafiles._writers import Predictions, Style, write_file
+from csfm.io._cells import Cells
+from csfm.io._datasets import read_dataset
+from csfm.io._formulas import escaped
+from csfm.io._labels import label_key
+from csfm.io._numerals import has_fraction, parse_number, resembles_number
+from csfm.io._options import Options
+from csfm.io._source import batches_within, text_column
+from csfm.io._typed import TableReader
+from csfm.io.writers._predictions import Predictions, Style, write_file
 
 TABLE_OPTIONS = [
     Options(),

@@ -18,7 +18,7 @@ from csfm._base.warnings import FitWarning, warn
 from csfm._native.ledger import peak_so_far
 
 # A few unlabeled rows may all be of one class. It is suspect once it is less likely than this.
-MOST_CHANCE = 1e-4
+MAX_CHANCE = 1e-4
 
 
 class Classifier(ClassifierMixin, Stored, Described):
@@ -137,7 +137,7 @@ class Classifier(ClassifierMixin, Stored, Described):
         code = counts.argmax()
         if predicted_codes.min() == predicted_codes.max():
             code, rows = predicted_codes[0], "training"
-        elif counts[code] == counts.sum() and labels.shares[code] ** counts[code] < MOST_CHANCE:
+        elif counts[code] == counts.sum() and labels.shares[code] ** counts[code] < MAX_CHANCE:
             rows = "unlabeled"
         else:
             return

@@ -12,7 +12,7 @@ from csfm._base.arrays import Array, Codes, Floats, Indices, Mask, row_slices
 from csfm._base.warnings import warn
 
 UNLABELED = -1
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 LOOKS_BLANK = {"", "?", "nan", "<NA>", "-1.0"}
 # What -1, NaN and None turn into in an array whose type cannot hold them.
 CAST_MARKERS = {
@@ -123,8 +123,8 @@ def find_classes(labeled_values: Array) -> tuple[Array, Indices]:
         raise ValueError("y contains infinity, which is not a class.")
     if classes.dtype.kind == "f" and np.any(classes % 1):
         raise ValueError("Unknown label type: y is continuous, and a classifier needs classes.")
-    if len(classes) > MOST_CLASSES:
-        raise ValueError(f"y has {len(classes):,} classes; the limit is {MOST_CLASSES:,}.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
     if classes.dtype.kind in "OU" and (blanks := LOOKS_BLANK & set(classes.tolist())):
         name = min(blanks)
         message = f"The text {name!r} in y is taken as a class; else pass unlabeled={name!r}."

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-MOST_NAMED = 12
+MAX_NAMED = 12
 
 
 class Described(BaseEstimator):
@@ -29,5 +29,5 @@ class Described(BaseEstimator):
 
 
 def list_some(items: list[str]) -> str:
-    more = len(items) - MOST_NAMED
-    return ", ".join(items[:MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+    more = len(items) - MAX_NAMED
+    return ", ".join(items[:MAX_NAMED]) + f" and {more:,} more" * (more > 0)

@@ -1,11 +1,11 @@
-"""The state that an object stores, under the names of the schema in csfm/files/schema/."""
+"""The state that an object stores, under the names of the schema in csfm/persistence/schema/."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, TypeAlias
 
 State: TypeAlias = dict[str, Any]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _VERSION_KEY = "_csfm_format"
 
 
@@ -36,7 +36,7 @@ class Stored:
         state = dict(state)
         version = state.pop(_VERSION_KEY, 1)
         if version != FORMAT_VERSION:
-            from csfm._legacy.migrations import migrate_pickle
+            from csfm.persistence.migrations._steps import migrate_pickle
 
             state = migrate_pickle(type(self), state, version)
         self._import_state(state)

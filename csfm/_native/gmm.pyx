@@ -98,7 +98,7 @@ cdef extern from "gmm/tile_kernels.h" nogil:
     int64_t csfm_gmm_tile_bytes(int64_t n_columns)
 
 cdef enum:
-    MOST_MEMBERS = 64
+    MAX_MEMBERS = 64
 
 
 def width(int64_t n_columns):
@@ -265,10 +265,10 @@ cdef class MixtureFeatures(Features):
 def ensemble_sizes(int64_t n_rows, int64_t n_columns, list members):
     """Given each member's (components, axes), return the features, the scratch that they need on
     each thread, and the bytes that inferring them allocates."""
-    cdef csfm_gmm_member sizes[MOST_MEMBERS]
+    cdef csfm_gmm_member sizes[MAX_MEMBERS]
     cdef csfm_gmm_ensemble ensemble
-    if len(members) > MOST_MEMBERS:
-        raise ValueError(f"An ensemble has at most {MOST_MEMBERS} mixtures.")
+    if len(members) > MAX_MEMBERS:
+        raise ValueError(f"An ensemble has at most {MAX_MEMBERS} mixtures.")
     for m, member in enumerate(members):
         sizes[m].model.n_components, sizes[m].n_axes = member
     ensemble.data.rows.n_rows, ensemble.data.rows.n_columns = n_rows, n_columns
@@ -282,7 +282,7 @@ cdef class EnsembleFeatures(Features):
     """One vector for each row, from the blocks of all the members' components."""
 
     cdef csfm_gmm_ensemble ensemble
-    cdef csfm_gmm_member members[MOST_MEMBERS]
+    cdef csfm_gmm_member members[MAX_MEMBERS]
     cdef object arrays
     cdef readonly object latent, inverse_norms
 
@@ -308,7 +308,7 @@ cdef class EnsembleFeatures(Features):
         ensemble.n_axes, ensemble.n_members = parts.axes.shape[1], len(members)
         shape = (rows.native.n_columns, ensemble.n_axes)
         ensemble.axes = <const double *>required(parts.axes, np.float64, shape)
-        if not (1 <= len(members) <= MOST_MEMBERS
+        if not (1 <= len(members) <= MAX_MEMBERS
                 and all([0 <= member.n_axes <= ensemble.n_axes for member in members])):
             raise ValueError("The ensemble's mixtures do not fit its axes.")
         for m, member in enumerate(members):

@@ -8,7 +8,7 @@ from csfm._native.runtime import Context
 
 _Floats: TypeAlias = NDArray[np.float64]
 
-MOST_STATES: int
+MAX_STATES: int
 
 def width(n_states: int) -> int: ...
 def pass_bytes(n_rows: int, longest: int, n_states: int, n_symbols: int) -> int: ...

@@ -44,7 +44,7 @@ cdef extern from "hmm/hmm.h" nogil:
     csfm_source csfm_hmm_source_base(const csfm_hmm_source *, bint is_raw, int64_t longest)
     int64_t csfm_hmm_map_counts_bytes(const csfm_source *)
 
-MOST_STATES = CSFM_HMM_MOST_STATES
+MAX_STATES = CSFM_HMM_MOST_STATES
 
 
 def width(int64_t n_states):
@@ -92,7 +92,7 @@ cdef class Paths(Source):
         rows.symbols = <const int32_t *>address(symbols, np.int32, (len(symbols),))
         rows.order = <const int64_t *>address(order, np.int64, order.shape)
         if not (
-            1 <= n_states <= MOST_STATES
+            1 <= n_states <= MAX_STATES
             and self.source.model.n_symbols >= 1
             and csfm_sequences_valid(rows, len(symbols), self.source.model.n_symbols)
         ):

@@ -6,7 +6,7 @@ from csfm._native.runtime import Context
 
 METHODS: tuple[str, ...]
 STOPS: tuple[str, ...]
-MOST_ITERATIONS: int
+MAX_ITERATIONS: int
 
 class Costs(NamedTuple):
     positive: float

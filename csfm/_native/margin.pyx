@@ -91,7 +91,7 @@ cdef extern from "margin/joint.h" nogil:
 
 METHODS = ("svm", "psi", "tsvm", "ssvm", "spsi")
 STOPS = ("solved", "signs settled", "cost settled", "cost rose", "collapsed", "iteration cap")
-MOST_ITERATIONS = CSFM_MOST_ITERATIONS
+MAX_ITERATIONS = CSFM_MOST_ITERATIONS
 
 Costs = namedtuple("Costs", "positive negative unlabeled")
 Bracketing = namedtuple("Bracketing", "total_cost is_balanced uses_psi")

@@ -6,7 +6,7 @@ from csfm._native.runtime cimport Context, Rows, address, output, required
 
 # In the order of csfm_comparison.
 COMPARISONS = ("dot", "squared distance", "laplace", "manhattan laplace")
-MOST_NEIGHBOURS = 4096
+MAX_NEIGHBOURS = 4096
 
 
 cdef int require(bint condition) except -1:
@@ -80,7 +80,7 @@ def multiply(Context context not None, rows, matrix):
 
 
 cdef tuple new_lists(int64_t n_rows, int64_t k):
-    require(1 <= k <= MOST_NEIGHBOURS)
+    require(1 <= k <= MAX_NEIGHBOURS)
     return np.full((n_rows, k), -1, np.int32), np.empty((n_rows, k), np.float32)
 
 

@@ -34,13 +34,13 @@ from csfm.auto._class_names import ClassNames, read_named_labels
 from csfm.auto._class_weights import read_class_weight
 from csfm.auto._diagnostics import Diagnostics
 from csfm.auto._learning import Blend, choose_labeled, learn
-from csfm.auto._names import add_name_views
 from csfm.auto._partitions import choose_gathered
 from csfm.auto._plan import LARGEST_BLOCK, make_plan, scored_row_bytes
 from csfm.auto._pool import Pool, choose_rows
 from csfm.auto._targets import Targets, best_and_lead
-from csfm.auto._view import Budget
-from csfm.auto._views import views_of
+from csfm.auto.views._names import add_name_views
+from csfm.auto.views._view import Budget
+from csfm.auto.views._views import views_of
 from csfm.encoders._encoding import EncodedSizes, count_rows, cut_blocks, take
 from csfm.encoders._inputs import describe_columns, read_new_input, read_training_input
 from csfm.encoders._kinds import Kind

@@ -9,17 +9,17 @@ from csfm._base.arrays import Array, Codes, Indices, Mask
 from csfm._base.labels import Labels
 from csfm._base.state import Stored
 from csfm._native.runtime import Context
-from csfm.auto._linear import Ridge
 from csfm.auto._pool import N_FEATURES_A_VIEW, Pool
 from csfm.auto._suggest import (
-    MOST_CANDIDATES,
-    MOST_KNOWN,
+    MAX_CANDIDATES,
+    MAX_KNOWN,
     choose_queries,
     posterior_covariance,
     thin_to_fit,
 )
 from csfm.auto._targets import Targets
-from csfm.auto._view import Budget, EncodedRows
+from csfm.auto.views._linear import Ridge
+from csfm.auto.views._view import Budget, EncodedRows
 
 if TYPE_CHECKING:
     from csfm.auto._learning import Blend
@@ -61,7 +61,7 @@ class Diagnostics(Stored):
         places = np.concatenate([at_random, doubtful])
         candidates = pool.batches_at(places)
 
-        n_known = min(len(rows), _n_candidates(budget), MOST_KNOWN)
+        n_known = min(len(rows), _n_candidates(budget), MAX_KNOWN)
         known = [batch.head(n_known) for batch in labeled]
         weights = blend.weights + 1 / len(blend.weights)
         features = np.zeros((0, 1), np.float32)
@@ -146,4 +146,4 @@ def diagnostics_bytes(budget: Budget, n_views: int) -> float:
 
 
 def _n_candidates(budget: Budget) -> int:
-    return min(MOST_CANDIDATES, 2 * budget.most_solved)
+    return min(MAX_CANDIDATES, 2 * budget.most_solved)

@@ -11,11 +11,11 @@ from csfm.auto._calibration import Link, calibrate, guess_link
 from csfm.auto._ensemble import Ensemble, weighted_sum
 from csfm.auto._plan import calibration_rows, scored_row_bytes
 from csfm.auto._pool import Pool
-from csfm.auto._self_training import MOST_LABELS_A_CLASS, n_self_training_rows, self_train
+from csfm.auto._self_training import MAX_LABELS_A_CLASS, n_self_training_rows, self_train
 from csfm.auto._shares import Sampling, estimate_shares
 from csfm.auto._targets import Targets
-from csfm.auto._view import Budget, EncodedRows, FittedView
 from csfm.auto._weighing import weigh
+from csfm.auto.views._view import Budget, EncodedRows, FittedView
 from csfm.encoders._encoding import cut_blocks, equal_rows
 
 
@@ -79,7 +79,7 @@ def learn(
         shares = estimate_shares(unseen, held_out, targets, sampling)
         return calibrate(unseen, held_out, targets, shares).shifted(intercept), shares, sampling
 
-    most_labels = min(MOST_LABELS_A_CLASS * targets.n_classes, len(pool.rows))
+    most_labels = min(MAX_LABELS_A_CLASS * targets.n_classes, len(pool.rows))
     if 0 < len(targets) < most_labels and not were_suggested:
         scores = score(n_self_training_rows(budget))
         link, shares, sampling = link_for(scores)

@@ -12,7 +12,7 @@ from csfm._base.state import Stored
 from csfm._native import pairwise
 from csfm._native.runtime import Context
 
-MOST_EXACT_POINTS = 4096
+MAX_EXACT_POINTS = 4096
 CELLS_A_QUERY = 10
 ENTRIES_A_QUERY = 8000
 N_LLOYD_STEPS, POINTS_A_CENTRE = 4, 40
@@ -81,7 +81,7 @@ def build_index(context: Context, points: Matrix) -> tuple[CellIndex | InvertedI
     n_points = points.shape[0]
     if sp.issparse(points):
         return InvertedIndex(points, ENTRIES_A_QUERY), np.arange(n_points)
-    n_cells = 1 if n_points <= MOST_EXACT_POINTS else round(1.5 * n_points**0.5)
+    n_cells = 1 if n_points <= MAX_EXACT_POINTS else round(1.5 * n_points**0.5)
     return CellIndex.sort(context, points, n_cells)
 
 

@@ -8,7 +8,7 @@ from csfm._base.arrays import Indices
 from csfm._base.labels import Labels
 from csfm._base.partitions import first_row
 from csfm.auto._learning import choose_labeled
-from csfm.auto._plan import FEWEST_ROWS, FULL_SCALE
+from csfm.auto._plan import FULL_SCALE, MIN_ROWS
 
 SHARE_OF_LIMIT = 0.25
 
@@ -20,7 +20,7 @@ def choose_gathered(X: Any, labels: Labels, max_rows: int | None, limit: int, se
         row_bytes = row.memory_usage(deep=True).sum()
     else:
         row_bytes = row.nbytes if isinstance(row, np.ndarray) else 12 * row.nnz
-    room = max(int(SHARE_OF_LIMIT * limit / (row_bytes + 8)), FEWEST_ROWS, 2 * labels.n_classes)
+    room = max(int(SHARE_OF_LIMIT * limit / (row_bytes + 8)), MIN_ROWS, 2 * labels.n_classes)
     wanted = max_rows or room
     labeled = choose_labeled(labels, min(room // 2, max(wanted, FULL_SCALE)), seed)
     others = np.flatnonzero(~labels.is_labeled & (labels.weights > 0))

@@ -7,14 +7,14 @@ from csfm._base.memory import Plan
 from csfm._native.errors import MemoryLimitError
 from csfm.auto._diagnostics import diagnostics_bytes
 from csfm.auto._self_training import self_training_bytes
-from csfm.auto._space import MOST_AXIS_ROWS, MOST_SAMPLE_ROWS, N_SPARE_AXES, WIDEST_COVARIANCE
-from csfm.auto._view import Budget
-from csfm.auto._views import views_of
+from csfm.auto._space import MAX_AXIS_ROWS, MAX_SAMPLE_ROWS, N_SPARE_AXES, WIDEST_COVARIANCE
+from csfm.auto.views._view import Budget
+from csfm.auto.views._views import views_of
 from csfm.encoders._encoding import EncodedSizes, Size, are_equal
 
-FEWEST_ROWS, FULL_SCALE = 200, 12_000
+MIN_ROWS, FULL_SCALE = 200, 12_000
 LARGEST_BLOCK = 2**28
-MOST_ENTRIES = 2**31 - 2**24  # The core numbers a sparse matrix's entries, and a graph's, in int32.
+MAX_ENTRIES = 2**31 - 2**24  # The core numbers a sparse matrix's entries, and a graph's, in int32.
 BYTES_A_ROW_OF_X = 24  # Its code, its prediction, and the shuffle.
 
 
@@ -26,9 +26,9 @@ def make_plan(
     n_usable = n_all if labels is None else int(np.count_nonzero(labels.weights))
     n_labeled, n_classes = (2, 2) if labels is None else (labels.n_labeled, labels.n_classes)
     longest = max(32, *(size.entries or 0 for size in footprint.sizes))
-    most = min(n_usable, max_rows or n_usable, int(MOST_ENTRIES / longest))
+    most = min(n_usable, max_rows or n_usable, int(MAX_ENTRIES / longest))
     largest_row = int(footprint.row_bytes[: 1 if are_equal(footprint.row_bytes) else None].max())
-    scale, fewest = max(most, FULL_SCALE), max(FEWEST_ROWS, 2 * n_classes)
+    scale, fewest = max(most, FULL_SCALE), max(MIN_ROWS, 2 * n_classes)
     all_bytes = (largest_row + 4000) * n_all
     while True:
         budget = Budget(
@@ -60,7 +60,7 @@ def _nbytes(footprint: EncodedSizes, budget: Budget, largest_row: int) -> float:
     for size in footprint.sizes:
         a_row = 4 * size.width if size.entries is None else 8 * size.entries + 4
         n_axes = min(size.width, budget.n_axes)
-        kept += (n + n_labels) * a_row + 4 * n_axes * (size.width + min(n, MOST_SAMPLE_ROWS))
+        kept += (n + n_labels) * a_row + 4 * n_axes * (size.width + min(n, MAX_SAMPLE_ROWS))
         passing = max(passing, n * a_row, _axes_bytes(size, budget, a_row))
         for view in views_of(size.kind, size.entries is not None):
             if n_labels < view.fewest_labels:
@@ -79,10 +79,10 @@ def calibration_rows(n_classes: int) -> int:
 
 
 def _axes_bytes(size: Size, budget: Budget, a_row: float) -> float:
-    n, n_axes = min(budget.n_rows, MOST_AXIS_ROWS), budget.n_axes + N_SPARE_AXES
+    n, n_axes = min(budget.n_rows, MAX_AXIS_ROWS), budget.n_axes + N_SPARE_AXES
     if size.entries is None and size.width <= WIDEST_COVARIANCE:
         return (48 * size.width + 32 * min(n, 512)) * size.width + 20 * min(
-            n, MOST_SAMPLE_ROWS
+            n, MAX_SAMPLE_ROWS
         ) * n_axes
     return 2 * n * a_row + n_axes * (
         12 * n + 8 * size.width + 48 * n_axes + 32 * min(max(n, size.width), 512)

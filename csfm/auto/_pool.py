@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from csfm._base.arrays import Array, Floats, Indices, Mask, Matrix, join_blocks
 from csfm._native.runtime import Context
 from csfm.auto._space import Space
-from csfm.auto._view import Budget, EncodedRows, FeatureView, View
-from csfm.auto._views import views_of
+from csfm.auto.views._view import Budget, EncodedRows, FeatureView, View
+from csfm.auto.views._views import views_of
 from csfm.encoders._encoding import are_equal, cut_blocks, take
 from csfm.encoders._spec import EncodingSpec
 

@@ -9,8 +9,8 @@ from csfm._base.context import open_context
 from csfm.auto._classifier import AutoClassifier
 from csfm.auto._diagnostics import Diagnostics
 from csfm.auto._pool import Pool
-from csfm.auto._regression import NOISE
-from csfm.auto._suggest import MOST_CANDIDATES, similarities
+from csfm.auto._suggest import MAX_CANDIDATES, similarities
+from csfm.auto.views._regression import NOISE
 from csfm.encoders._inputs import read_new_input
 
 # Suggested rows lie near a boundary, so the other labels often lean against a right one.
@@ -36,7 +36,7 @@ def find_reasons(
     A Gaussian process estimates a weighted sum of the labels. This one is on the mix of the views.
     """
     found, X = classifier._diagnostics, read_new_input(classifier, X, pool.encoder)
-    labeled, codes = found.labeled[:MOST_CANDIDATES], found.codes[:MOST_CANDIDATES]
+    labeled, codes = found.labeled[:MAX_CANDIDATES], found.codes[:MAX_CANDIDATES]
     weights = np.array([classifier.view_weights_[placed.description] for placed in pool.views])
     with open_context(classifier) as context:
         chosen = np.concatenate([labeled, rows])

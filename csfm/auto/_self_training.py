@@ -12,20 +12,20 @@ from csfm._base.arrays import Array, Codes, Floats
 from csfm._native.runtime import Context
 from csfm.auto._calibration import balance
 from csfm.auto._pool import PlacedView
-from csfm.auto._regression import NOISE
 from csfm.auto._space import gram, single
 from csfm.auto._targets import softmax
-from csfm.auto._view import Budget, EncodedRows, FeatureView, FittedView
+from csfm.auto.views._regression import NOISE
+from csfm.auto.views._view import Budget, EncodedRows, FeatureView, FittedView
 
 N_STEPS, STRENGTH, SHARPNESS = 3, 2.0, 3.0
 WORTH_IN_LABELS = 300  # of all the predictions together, which sets the ridge
-MOST_ROWS = 2000
+MAX_ROWS = 2000
 # The strength falls to 0 at so many. Beyond, it gains little and spoils the calibration.
-MOST_LABELS_A_CLASS = 50
+MAX_LABELS_A_CLASS = 50
 
 
 def n_self_training_rows(budget: Budget) -> int:
-    return min(budget.n_rows, MOST_ROWS, budget.most_solved)
+    return min(budget.n_rows, MAX_ROWS, budget.most_solved)
 
 
 def self_training_bytes(budget: Budget, n_views: int) -> float:
@@ -59,7 +59,7 @@ def self_train(
     ridge, inverses = NOISE * len(logits) / WORTH_IN_LABELS, {}
     for number, own in features.items():
         inverses[number] = single(np.linalg.inv(gram(context, own) + ridge * np.eye(own.shape[1])))
-    strength = trust * STRENGTH * (1 - len(fits[0].held_out) / (MOST_LABELS_A_CLASS * len(shares)))
+    strength = trust * STRENGTH * (1 - len(fits[0].held_out) / (MAX_LABELS_A_CLASS * len(shares)))
     offsets = logits.mean(axis=0)
     logits = single(logits - offsets)
     current, factor, changes = logits, 1.0, {}

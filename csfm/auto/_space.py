@@ -12,7 +12,7 @@ from csfm._native.runtime import Context
 from csfm.auto._terms import Projection
 
 WIDEST_COVARIANCE = 512
-MOST_AXIS_ROWS, MOST_SAMPLE_ROWS = 20_000, 4096
+MAX_AXIS_ROWS, MAX_SAMPLE_ROWS = 20_000, 4096
 N_SPARE_AXES, N_POWER_STEPS = 10, 4
 N_LOCAL_NEIGHBOURS = 5
 TINY = 1e-30
@@ -32,13 +32,13 @@ class Space:
 
     @cached_property
     def mean(self) -> Array:
-        rows = head(self.encoded, MOST_AXIS_ROWS)
+        rows = head(self.encoded, MAX_AXIS_ROWS)
         return np.asarray(rows.mean(axis=0, dtype=np.float64), np.float32).ravel()
 
     @cached_property
     def axes(self) -> Array:
         """The leading principal axes, as unit columns."""
-        rows = head(self.encoded, MOST_AXIS_ROWS)
+        rows = head(self.encoded, MAX_AXIS_ROWS)
         if self.is_sparse or self.width > WIDEST_COVARIANCE:
             basis = self._leading_subspace(rows)
             spreads, turn = leading_eigenvectors(gram(self._context, basis), 1e-6, self._n_axes)
@@ -49,7 +49,7 @@ class Space:
     @cached_property
     def sample(self) -> Array:
         """The coordinates of some rows."""
-        rows = head(self.encoded, MOST_SAMPLE_ROWS)
+        rows = head(self.encoded, MAX_SAMPLE_ROWS)
         return np.asarray(pairwise.multiply(self._context, rows, self.axes) - self.mean @ self.axes)
 
     @cached_property

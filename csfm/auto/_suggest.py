@@ -9,9 +9,9 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from csfm._base.arrays import Array, Indices, Mask, row_slices
-from csfm.auto._regression import NOISE
+from csfm.auto.views._regression import NOISE
 
-FEWEST_CANDIDATES, MOST_CANDIDATES, MOST_KNOWN, MOST_PICKS = 100, 3000, 1000, 300
+MIN_CANDIDATES, MAX_CANDIDATES, MAX_KNOWN, MAX_PICKS = 100, 3000, 1000, 300
 BLOCK_ROWS = 128  # of the kernel at a time, so that it is never held twice
 WIDTH = 0.4  # of the kernel, in median squared distances
 LEAST_DOUBT = 0.1  # in a row that is unlike any labeled one, however sure the model is
@@ -22,8 +22,8 @@ def suggest_first(
     rows: Indices, features: Array, is_labeled: Mask, is_free: Mask, count: int, limit: int
 ) -> Indices:
     """Before there is a model. ``rows`` are in a random order, and the masks are over all of X."""
-    places = np.flatnonzero(is_free[rows])[:MOST_CANDIDATES]
-    known = np.flatnonzero(is_labeled[rows])[:MOST_KNOWN]
+    places = np.flatnonzero(is_free[rows])[:MAX_CANDIDATES]
+    known = np.flatnonzero(is_labeled[rows])[:MAX_KNOWN]
     places, known = thin_to_fit(places, known, features.shape[1], limit)
     # A class that the typical rows missed lies where the rows are thin.
     density = similarities(features[places]).mean(axis=1) if len(known) else 1
@@ -34,9 +34,9 @@ def suggest_first(
 
 def thin_to_fit(places: Indices, known: Indices, width: int, limit: int) -> tuple[Indices, Indices]:
     """Leave out candidates and labeled rows evenly, until their kernel fits in half the limit."""
-    while len(places) > FEWEST_CANDIDATES:
+    while len(places) > MIN_CANDIDATES:
         n_points = len(places) + len(known)
-        a_point = 4 * (n_points + 3 * (len(known) + width) + MOST_PICKS + 2 * BLOCK_ROWS)
+        a_point = 4 * (n_points + 3 * (len(known) + width) + MAX_PICKS + 2 * BLOCK_ROWS)
         if n_points * a_point <= limit // 2:
             break
         places, known = (np.delete(own, np.s_[7::8]) for own in (places, known))
@@ -78,7 +78,7 @@ def choose_queries(covariance: Array, doubts: Array, count: int, n_labels: int =
     sums, variances = np.zeros_like(weights), covariance.diagonal() + NOISE
     for block in row_slices(len(doubts), BLOCK_ROWS):
         sums += weights[:, block] @ np.square(covariance[block])
-    picks = np.empty(min(count, len(doubts), MOST_PICKS), dtype=np.int64)
+    picks = np.empty(min(count, len(doubts), MAX_PICKS), dtype=np.int64)
     # The covariance given the picks so far is the first one less taken' taken.
     taken = np.zeros((len(picks), len(doubts)), dtype=covariance.dtype)
     for turn in range(len(picks)):

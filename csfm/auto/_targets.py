@@ -12,7 +12,7 @@ from csfm._base.labels import Labels
 
 SLOPES = (1, 2, 3, 5, 8, 12, 20)
 MISLABELED_SHARE = 0.02
-MOST_JUDGED_SCORES = 2**17
+MAX_JUDGED_SCORES = 2**17
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Targets:
     @property
     def n_judged(self) -> int:
         """How many of the labels suffice for comparing models."""
-        return min(len(self), max(2000, MOST_JUDGED_SCORES // self.n_classes))
+        return min(len(self), max(2000, MAX_JUDGED_SCORES // self.n_classes))
 
     def log_likelihood(self, logits: Array, mislabeled_share: float = MISLABELED_SHARE) -> float:
         """Of the first labels, given logits on their rows."""

@@ -50,7 +50,7 @@ class Task:
         self, checkpoint: Checkpoint, estimator: Any, data: Sequence[Any]
     ) -> Outcome:
         path = checkpoint.path_of(self.position, estimator, data)
-        if (model := checkpoint.resume(path, self.position, estimator, data)) is not None:
+        if (model := checkpoint.resume(path)) is not None:
             return Outcome(self.position, model)
         model = self._fit(estimator, data)
         try:

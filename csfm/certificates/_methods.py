@@ -21,10 +21,10 @@ from csfm.certificates._tails import binomial_bound, check_delta, hypergeometric
 from csfm.sfm import SFMClassifier
 
 # With fewer, even a faultless model could hardly be told from a coin.
-FEWEST_LABELS = {"holdout": 8, "best-of-three": 8, "transductive": 8, "pac-bayes": 16}
+MIN_LABELS = {"holdout": 8, "best-of-three": 8, "transductive": 8, "pac-bayes": 16}
 # "pac-bayes" measures the closeness of the vote on a third of the unlabeled rows, within these
 # limits, and spends this part of delta on it.
-FEWEST_PROBES, MOST_PROBES, PROBES_PART = 20, 10_000, 0.1
+MIN_PROBES, MAX_PROBES, PROBES_PART = 20, 10_000, 0.1
 
 RANDOM_LABELS = "the labeled rows were drawn at random from the data to be predicted"
 RANDOM_ROWS = f"{RANDOM_LABELS}, as were the unlabeled ones"
@@ -86,7 +86,7 @@ def certify(
     rows were drawn at random from the data to be predicted.
     """
     delta, seed = check_delta(delta), draw_seed(random_state)
-    check_choice("method", method, FEWEST_LABELS)
+    check_choice("method", method, MIN_LABELS)
     check_choice("use_unlabeled", use_unlabeled, ("auto", True, False))
     sample = read_sample(estimator, X, y, unlabeled)
     _check_applies(method, estimator, sample)
@@ -114,9 +114,9 @@ def _check_applies(method: str, estimator: Any, sample: Sample) -> None:
             "method='transductive' bounds the error on the unlabeled rows, and y has none; "
             "add the rows to be labeled, or use method='holdout'."
         )
-    if len(sample.labeled) < FEWEST_LABELS[method]:
+    if len(sample.labeled) < MIN_LABELS[method]:
         raise ValueError(
-            f"method={method!r} needs at least {FEWEST_LABELS[method]} labeled rows, and y has "
+            f"method={method!r} needs at least {MIN_LABELS[method]} labeled rows, and y has "
             f"{len(sample.labeled)}; label more rows, chosen at random."
         )
 
@@ -191,8 +191,8 @@ def _transductive(trial: _Trial) -> Certificate:
 
 def _pac_bayes(trial: _Trial) -> Certificate:
     sample, held_out = trial.sample, trial.held_out
-    n_probes = min(len(trial.unlabeled_rows) // 3, MOST_PROBES)
-    n_probes = n_probes if n_probes >= FEWEST_PROBES else 0
+    n_probes = min(len(trial.unlabeled_rows) // 3, MAX_PROBES)
+    n_probes = n_probes if n_probes >= MIN_PROBES else 0
     probes, unlabeled_rows = np.split(shuffled(trial.unlabeled_rows, trial.seed), [n_probes])
     probes_delta = PROBES_PART * trial.delta if len(probes) else 0
     model, rows = trial.fit(unlabeled_rows)

@@ -11,7 +11,7 @@ from csfm._base.validation import check_integer, check_number
 
 # Added to a limit, to outweigh the rounding errors of computing it.
 ROUNDING = 1e-12
-MOST_ROWS = 2**53
+MAX_ROWS = 2**53
 
 
 def check_delta(delta: object) -> float:
@@ -93,7 +93,7 @@ def binomial_bound(n_errors: int, n_rows: int, delta: float = 0.05) -> float:
     >>> round(binomial_bound(0, 20), 3)
     0.139
     """
-    n_rows = check_integer("n_rows", n_rows, 1, MOST_ROWS)
+    n_rows = check_integer("n_rows", n_rows, 1, MAX_ROWS)
     n_errors, delta = check_integer("n_errors", n_errors, 0, n_rows), check_delta(delta)
     if n_errors == n_rows:
         return 1.0

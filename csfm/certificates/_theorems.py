@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from scipy.stats import binom
 
 from csfm._base.validation import check_integer, check_number
-from csfm.certificates._tails import MOST_ROWS, check_delta, check_rate, kl_inverse, round_up
+from csfm.certificates._tails import MAX_ROWS, check_delta, check_rate, kl_inverse, round_up
 
-MOST_ROWS_SUMMED = 100_000
+MAX_ROWS_SUMMED = 100_000
 
 
 class RiskParts(NamedTuple):
@@ -147,14 +147,14 @@ def semi_supervised_bound(
     0.136
     """
     of_pairs = 2 * check_number("divergence", divergence, zero_allowed=True)
-    n_labeled, half = check_integer("n_labeled", n_labeled, 1, MOST_ROWS), check_delta(delta) / 2
+    n_labeled, half = check_integer("n_labeled", n_labeled, 1, MAX_ROWS), check_delta(delta) / 2
     both_err = explicit_bound(check_rate("joint_error", joint_error), of_pairs, n_labeled, half)
     differ = explicit_bound(check_rate("disagreement", disagreement), of_pairs, n_rows, half)
     return round_up(both_err + differ / 2)
 
 
 def _budget(divergence: float, n_rows: int, delta: float) -> float:
-    n_rows = check_integer("n_rows", n_rows, 1, MOST_ROWS)
+    n_rows = check_integer("n_rows", n_rows, 1, MAX_ROWS)
     divergence = check_number("divergence", divergence, zero_allowed=True)
     return (divergence + math.log(_moment(n_rows)) - math.log(check_delta(delta))) / n_rows
 
@@ -162,7 +162,7 @@ def _budget(divergence: float, n_rows: int, delta: float) -> float:
 @lru_cache(maxsize=16)
 def _moment(n_rows: int) -> float:
     """The most that E exp(n kl(empirical || true)) can be. The paper rounds it up to n + 1."""
-    if n_rows > MOST_ROWS_SUMMED:
+    if n_rows > MAX_ROWS_SUMMED:
         return 2 * math.sqrt(n_rows)  # Maurer's upper limit
     counts = np.arange(n_rows + 1)
     return float(binom.pmf(counts, n_rows, counts / n_rows).sum())

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from csfm._base.memory import memory_share, read_memory_limit
 from csfm._native.errors import MemoryLimitError
-from csfm.datafiles._source import batch_bytes, batches_within
+from csfm.io._source import batch_bytes, batches_within
 
 Result = TypeVar("Result")
 

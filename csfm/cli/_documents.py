@@ -6,11 +6,11 @@ from pathlib import Path
 from csfm.cli._fit import deliver
 from csfm.cli._models import FileModel
 from csfm.cli._projects import Project, spell
-from csfm.datafiles._cells import as_text
+from csfm.io._cells import as_text
 from csfm.labeling import Labeler
 from csfm.labeling._session import Cell
 
-MOST_CELLS, MOST_CHARACTERS, LONGEST_CELL = 120, 20_000, 120
+MAX_CELLS, MAX_CHARACTERS, LONGEST_CELL = 120, 20_000, 120
 
 
 class FileDocument:
@@ -23,7 +23,7 @@ class FileDocument:
         # Prose and images are what a person judges, so they are never among those left off.
         names = project.data.source.names
         is_main = {p: self._kinds.get(names[p]) in ("prose", "image") for p in project.places}
-        self._places = sorted(project.places, key=lambda p: not is_main[p])[:MOST_CELLS]
+        self._places = sorted(project.places, key=lambda p: not is_main[p])[:MAX_CELLS]
         self._n_left_off = len(project.places) - len(self._places)
 
     def place(self, row: int) -> str:
@@ -60,7 +60,7 @@ class FileDocument:
         text = as_text(self._data.rows.columns[place][row : row + 1])[0].as_py() or ""
         if self._kinds.get(name) == "image":
             return Cell(name, text, "image")
-        if len(text) > MOST_CHARACTERS:
-            text = f"{text[:MOST_CHARACTERS]} [and {len(text) - MOST_CHARACTERS:,} more characters]"
+        if len(text) > MAX_CHARACTERS:
+            text = f"{text[:MAX_CHARACTERS]} [and {len(text) - MAX_CHARACTERS:,} more characters]"
         is_text = self._kinds.get(name) == "prose" or len(text) > LONGEST_CELL
         return Cell(name, text, "text" if is_text else "cell")

@@ -8,8 +8,8 @@ import numpy as np
 from csfm._base.arrays import Array
 from csfm.cli._models import FileModel
 from csfm.cli._projects import AnsweredDataset
-from csfm.datafiles._datasets import Dataset
-from csfm.datafiles._writers import Predictions, Style
+from csfm.io._datasets import Dataset
+from csfm.io.writers._predictions import Predictions, Style
 
 
 def add_columns(

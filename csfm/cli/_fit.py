@@ -22,16 +22,16 @@ from csfm.cli._models import FileModel
 from csfm.cli._outputs import check_distinct, check_writable
 from csfm.cli._projects import AnsweredDataset, read_answered
 from csfm.cli._streaming import label_every_row
-from csfm.datafiles._datasets import Dataset, is_target_guessed, read_dataset
-from csfm.datafiles._options import extension_of
-from csfm.datafiles._source import rows_per_batch
-from csfm.datafiles._writers import Predictions, Style, write_file
 from csfm.encoders._encoding import take
-from csfm.files._atomic import replacing
+from csfm.io._datasets import Dataset, is_target_guessed, read_dataset
+from csfm.io._options import extension_of
+from csfm.io._source import rows_per_batch
+from csfm.io.writers._predictions import Predictions, Style, write_file
 from csfm.labeling._journal import journal_path
+from csfm.persistence._atomic import replacing
 
 N_SUGGESTIONS = 10
-MOST_COMPARED = 10_000
+MAX_COMPARED = 10_000
 
 
 def run(arguments: Namespace) -> int:
@@ -130,7 +130,7 @@ def _compare_with_labels_only(data: Dataset, model: FileModel, predicted: Array)
     )
     if len(others) == 0:
         return None
-    others = np.sort(np.random.default_rng(0).permutation(others)[:MOST_COMPARED])
+    others = np.sort(np.random.default_rng(0).permutation(others)[:MAX_COMPARED])
     baseline = set_on_steps(clone(model.estimator), verbose=False)
     try:
         with silenced():

@@ -9,13 +9,13 @@ from sklearn.pipeline import make_pipeline
 
 from csfm._base.arrays import Array, Floats
 from csfm.cli._methods import steps_of
-from csfm.datafiles._columns import ROLES, Feature
-from csfm.datafiles._layout import Layout
-from csfm.datafiles._source import BATCH_ROWS
 from csfm.encoders import TableEncoder
 from csfm.encoders._encoding import count_rows, take
 from csfm.encoders._spec import Encoder
-from csfm.files import load, save
+from csfm.io._columns import ROLES, Feature
+from csfm.io._layout import Layout
+from csfm.io._source import BATCH_ROWS
+from csfm.persistence import load, save
 
 # The metadata is a promise for good, and so is the way in which cells become X. A change to either
 # takes a new version, and `load` goes on reading the old ones.

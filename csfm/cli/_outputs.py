@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from csfm.datafiles._options import format_of
-from csfm.datafiles._writers import check_output_name
+from csfm.io._options import format_of
+from csfm.io.writers._predictions import check_output_name
 
 
 def check_distinct(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:

@@ -21,26 +21,26 @@ from csfm.cli._messages import blaming
 from csfm.cli._methods import apply_resources, choose_estimator
 from csfm.cli._outputs import check_distinct
 from csfm.cli._sheets import AnswerSheet
-from csfm.datafiles._cells import ERRORS, as_text, holds_values
-from csfm.datafiles._columns import find_column
-from csfm.datafiles._datasets import Dataset, find_target, read_dataset
-from csfm.datafiles._formats import open_source
-from csfm.datafiles._labels import (
+from csfm.encoders._values import MISSING
+from csfm.io._cells import ERRORS, as_text, holds_values
+from csfm.io._columns import find_column
+from csfm.io._datasets import Dataset, find_target, read_dataset
+from csfm.io._labels import (
     FileLabels,
     check_classes,
     check_guessed_labels,
     label_key,
     read_file_labels,
 )
-from csfm.datafiles._options import Options, is_gzipped
-from csfm.datafiles._source import Column, text_column
-from csfm.encoders._values import MISSING
+from csfm.io._options import Options, is_gzipped
+from csfm.io._source import Column, text_column
+from csfm.io.readers._formats import open_source
 from csfm.labeling import Acceptance, Labeler
 from csfm.labeling._answers import Answers
 from csfm.labeling._journal import Journal, journal_path, read_header
 
 SKIP = "?"
-MOST_LABELED = 0.8  # A last column with fewer gaps is likelier a feature with missing cells.
+MAX_LABELED = 0.8  # A last column with fewer gaps is likelier a feature with missing cells.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,7 +186,7 @@ def _choose_target(path: Path, options: Options) -> str | None:
         column = pa.concat_arrays([batch.columns[place] for batch in source.batches])
         labels = read_file_labels(column, options.unlabeled) if holds_values(column) else None
     name, flaw = source.names[place], "has few or no empty cells"
-    if labels and np.mean(labels.is_labeled) <= MOST_LABELED:
+    if labels and np.mean(labels.is_labeled) <= MAX_LABELED:
         try:
             check_guessed_labels(labels, "", "")
         except ValueError:

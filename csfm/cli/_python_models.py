@@ -3,10 +3,10 @@
 from typing import Any
 
 from csfm.cli._methods import steps_of
-from csfm.datafiles._columns import IN_SECONDS, NUMBER, Feature
-from csfm.datafiles._layout import Layout
-from csfm.datafiles._source import Source
 from csfm.encoders._kinds import LEFT_OUT
+from csfm.io._columns import IN_SECONDS, NUMBER, Feature
+from csfm.io._layout import Layout
+from csfm.io._source import Source
 
 
 def infer_layout(estimator: Any, source: Source, *, counts_from_one: bool) -> Layout:

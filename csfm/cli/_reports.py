@@ -13,14 +13,14 @@ import numpy as np
 from csfm._base.arrays import Array, Indices
 from csfm.auto import AutoClassifier
 from csfm.auto._reasons import find_disputed
-from csfm.datafiles._columns import NUMBER, TEXT
-from csfm.datafiles._datasets import Dataset
-from csfm.datafiles._layout import Layout
 from csfm.encoders._pretrained import advise_on_images, advise_on_prose
 from csfm.encoders._sequences import count_strands
+from csfm.io._columns import NUMBER, TEXT
+from csfm.io._datasets import Dataset
+from csfm.io._layout import Layout
 
 Report: TypeAlias = dict[str, Any]
-WIDTH, MARGIN, MOST_SHOWN = 100, 16, 20
+WIDTH, MARGIN, MAX_SHOWN = 100, 16, 20
 TITLES = {
     **{NUMBER: "Numbers", TEXT: "Categories", "date": "Dates", "duration": "Durations"},
     **{"prose": "Prose", "image": "Images", "sequence": "Sequences"},
@@ -209,12 +209,12 @@ def _entry(title: str, text: str) -> str:
     return title.ljust(MARGIN) + ("\n" + " " * MARGIN).join(lines).replace(GLUE, " ")
 
 
-def _some(items: Sequence[str], most: int = MOST_SHOWN) -> str:
+def _some(items: Sequence[str], most: int = MAX_SHOWN) -> str:
     shown = (item.replace(" ", GLUE) for item in items[:most])
     return ", ".join(shown) + f" and {len(items) - most:,} more" * (len(items) > most)
 
 
-def _counts(counts: Mapping[str, int], most: int = MOST_SHOWN) -> str:
+def _counts(counts: Mapping[str, int], most: int = MAX_SHOWN) -> str:
     return _some([f"{name}: {count:,}" for name, count in counts.items()], most)
 
 

@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from csfm._base.arrays import Indices
 from csfm.cli._messages import blaming
-from csfm.datafiles._cells import as_text
-from csfm.datafiles._formats import open_source
-from csfm.datafiles._formulas import escaped, unescaped
-from csfm.datafiles._options import Options, extension_of, is_gzipped
-from csfm.datafiles._sheet_writer import write_sheet
-from csfm.datafiles._source import Column, join, text_column
-from csfm.files._atomic import replacing
+from csfm.io._cells import as_text
+from csfm.io._formulas import escaped, unescaped
+from csfm.io._options import Options, extension_of, is_gzipped
+from csfm.io._source import Column, join, text_column
+from csfm.io.readers._formats import open_source
+from csfm.io.writers._workbook import write_sheet
+from csfm.persistence._atomic import replacing
 
 KEY = "csfm_row"
 DELIMITERS = {".csv": ",", ".tsv": "\t", ".xlsx": None}

@@ -14,13 +14,13 @@ from csfm.cli._extra_columns import add_columns
 from csfm.cli._messages import blaming
 from csfm.cli._models import FileModel
 from csfm.cli._reports import Report, count_missing
-from csfm.datafiles._columns import read_features
-from csfm.datafiles._datasets import Dataset
-from csfm.datafiles._layout import Layout, match_columns, sparse_rows
-from csfm.datafiles._source import Batch
-from csfm.datafiles._typed import TableReader
-from csfm.datafiles._writers import Predictions, Style, write_file
-from csfm.files._atomic import replacing
+from csfm.io._columns import read_features
+from csfm.io._datasets import Dataset
+from csfm.io._layout import Layout, match_columns, sparse_rows
+from csfm.io._source import Batch
+from csfm.io._typed import TableReader
+from csfm.io.writers._predictions import Predictions, Style, write_file
+from csfm.persistence._atomic import replacing
 
 
 def label_every_row(arguments: Namespace, data: Dataset, model: FileModel, style: Style) -> Report:

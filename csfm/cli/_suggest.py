@@ -9,7 +9,7 @@ from csfm.cli._methods import check_resources
 from csfm.cli._outputs import check_distinct, check_writable
 from csfm.cli._projects import Project, beside
 from csfm.cli._sheets import check_sheet_name
-from csfm.datafiles._options import format_of
+from csfm.io._options import format_of
 from csfm.labeling._session import start_audit
 
 

@@ -13,7 +13,7 @@ from csfm._native.encode import Counts
 from csfm._native.runtime import Context
 from csfm.encoders._encoding import EncodedSizes, Encoding, Size
 
-MOST_TERMS = 30_000
+MAX_TERMS = 30_000
 BYTES_AN_ENTRY = 48
 POWERS = (0.75, 0.5)
 
@@ -41,7 +41,7 @@ class CountEncoder(Stored):
 
     @classmethod
     def footprint(cls, X: Matrix) -> EncodedSizes:
-        width, entries = min(X.shape[1], MOST_TERMS, X.nnz // 2 + 1), X.nnz / X.shape[0]
+        width, entries = min(X.shape[1], MAX_TERMS, X.nnz // 2 + 1), X.nnz / X.shape[0]
         sizes = tuple(Size(encoding.kind, width, entries) for encoding in cls.encodings)
         return EncodedSizes(sizes, cls.row_bytes(X))
 
@@ -61,6 +61,6 @@ class CountEncoder(Stored):
 def common_terms(occurrences: Indices) -> tuple[Indices, Indices]:
     """Return the terms that occur twice or more, sorted, and how often each does."""
     terms, counts = np.unique(occurrences, return_counts=True)
-    commonest = np.sort(np.argsort(-counts, kind="stable")[:MOST_TERMS])
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_TERMS])
     kept = commonest[counts[commonest] > 1]
     return terms[kept].astype(np.int64), counts[kept]

@@ -15,7 +15,7 @@ from csfm.encoders._pretrained import Pretrained
 
 Embedder: TypeAlias = Pretrained | Pixels
 
-MOST_CENTRED_ROWS, BYTES_A_COORDINATE = 1000, 32
+MAX_CENTRED_ROWS, BYTES_A_COORDINATE = 1000, 32
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class EmbeddingEncoder(Stored):
 
     @classmethod
     def fit(cls, context: Context, models: Sequence[Embedder], items: list[str]) -> Self:
-        first = [item for item in items if item][:MOST_CENTRED_ROWS]
+        first = [item for item in items if item][:MAX_CENTRED_ROWS]
         centres = []
         for model in models:
             vectors = _embed_some(model, first, context.n_threads)

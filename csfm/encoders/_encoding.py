@@ -10,7 +10,7 @@ from csfm._base.arrays import Array, Indices, row_slices
 # AutoClassifier builds the same views on every encoding of one kind.
 Kind: TypeAlias = Literal["scaled", "ranks", "flags", "terms", "topics", "embedding"]
 
-MOST_ROWS_A_BLOCK = 2**15
+MAX_ROWS_A_BLOCK = 2**15
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,10 @@ def cut_blocks(row_bytes: Indices, budget: int, more_a_row: int = 0) -> list[sli
     """Cut the rows into blocks within the budget. A row that passes it alone is a block."""
     if are_equal(row_bytes):
         size = budget // (int(row_bytes[0]) + more_a_row + 1)
-        return row_slices(len(row_bytes), min(max(size, 1), MOST_ROWS_A_BLOCK))
+        return row_slices(len(row_bytes), min(max(size, 1), MAX_ROWS_A_BLOCK))
     blocks, start = [], 0
     while start < len(row_bytes):
-        most = min(MOST_ROWS_A_BLOCK, budget // (more_a_row + 64) + 1)
+        most = min(MAX_ROWS_A_BLOCK, budget // (more_a_row + 64) + 1)
         totals = np.cumsum(row_bytes[start : start + most] + more_a_row)
         size = max(1, int(totals.searchsorted(budget, "right")))
         blocks.append(slice(start, start := start + size))

@@ -13,7 +13,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
 EXTENSIONS = (
     *(".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".pgm", ".ppm"),
 )
-MOST_PIXELS, MOST_BYTES = 80_000_000, 500_000_000
+MAX_PIXELS, MAX_BYTES = 80_000_000, 500_000_000
 # No encoder looks closer than this, and a batch of whole photographs would fill the memory.
 LONGEST_SIDE = 1024
 
@@ -65,8 +65,8 @@ def _opened(path: Path) -> Iterator[Any]:
     _check_file(path)
     try:
         with Image.open(path, formats=FORMATS) as image:
-            if image.width * image.height > MOST_PIXELS:
-                raise ValueError(f"it has over {MOST_PIXELS // 10**6} million pixels")
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"it has over {MAX_PIXELS // 10**6} million pixels")
             yield image
     except UnidentifiedImageError:
         raise ValueError("it is not an image of a known format") from None
@@ -79,5 +79,5 @@ def _opened(path: Path) -> Iterator[Any]:
 def _check_file(path: Path) -> None:
     if not path.is_file():
         raise ValueError("there is no such file")
-    if path.stat().st_size > MOST_BYTES:
-        raise ValueError(f"it has over {MOST_BYTES // 10**6} MB")
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it has over {MAX_BYTES // 10**6} MB")

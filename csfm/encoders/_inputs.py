@@ -25,7 +25,7 @@ from csfm.encoders._tables import ColumnsEncoder, column_of, name_of
 from csfm.encoders._values import as_texts
 
 WIDEST_SPARSE_TABLE = 2000
-MOST_WATCHED_ROWS = 200
+MAX_WATCHED_ROWS = 200
 MEDIA: dict[Medium, str] = {"text": "prose", "image": "image"}  # with the kind of column for each
 
 
@@ -57,7 +57,7 @@ def read_new_input(estimator: Any, X: Any, encoder: Encoder) -> Any:
     else:
         X = _check_table(estimator, _pick_columns(estimator, X, encoder), reset=False)
     if count_rows(X) > 1:
-        watched = take(X, slice(None, None, count_rows(X) // MOST_WATCHED_ROWS + 1))
+        watched = take(X, slice(None, None, count_rows(X) // MAX_WATCHED_ROWS + 1))
         _warn_of_moves([name_of(X, place) for place in encoder.find_moved(watched)])
     return X
 

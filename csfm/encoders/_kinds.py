@@ -29,10 +29,10 @@ LEFT_OUT = {
     "nested": "neither numbers nor text",
 }
 SAMPLE_ROWS, SAMPLE_VALUES = 20_000, 200
-FEWEST_IDENTIFIERS = 10  # Fewer values can all differ by chance.
-MOST_SET_PHRASES = 12  # such as the answers that a survey offers
+MIN_IDENTIFIERS = 10  # Fewer values can all differ by chance.
+MAX_SET_PHRASES = 12  # such as the answers that a survey offers
 # On average. People's names have fewer.
-FEWEST_WORDS = 2.5
+MIN_WORDS = 2.5
 
 _NESTED = list, tuple, set, dict, np.ndarray
 _TEXTUAL = str, bytes, os.PathLike, datetime.date, datetime.time
@@ -87,7 +87,7 @@ def has_stray_text(column: Any) -> bool:
     if column.dtype.kind in "iuf" or column.dtype.name == "category":
         return False
     texts = _common(_texts(column))
-    is_numeric = len(texts) > FEWEST_IDENTIFIERS and _mostly(_NUMERAL.fullmatch, texts, 0.8)
+    is_numeric = len(texts) > MIN_IDENTIFIERS and _mostly(_NUMERAL.fullmatch, texts, 0.8)
     return is_numeric and not all(map(str.isdecimal, texts))
 
 
@@ -143,7 +143,7 @@ def _kind_of_texts(name: Any, column: Any, media: Collection[str]) -> str:
         return "image"
     is_declared = column.dtype.name == "category"
     if not is_declared:
-        if len(counts) > FEWEST_IDENTIFIERS and all(map(_NUMBER.fullmatch, counts)):
+        if len(counts) > MIN_IDENTIFIERS and all(map(_NUMBER.fullmatch, counts)):
             return _kind_of_numbers(name, as_numbers(column, name))
         if all(map(_DURATION.fullmatch, counts)):
             return "duration"
@@ -151,10 +151,10 @@ def _kind_of_texts(name: Any, column: Any, media: Collection[str]) -> str:
             return "date" if len(find_date_formats(list(counts))) == 1 else "unclear dates"
     if _is_named_id(name) and len(counts) > n_filled / 2:
         return "identifier"
-    if len(counts) > min(MOST_SET_PHRASES, max(n_filled / 2, 3)):
+    if len(counts) > min(MAX_SET_PHRASES, max(n_filled / 2, 3)):
         if _mostly(_SEQUENCE.fullmatch, texts):
             return "sequence"
-        if np.mean(list(map(count_words, texts))) >= (1.5 if "text" in media else FEWEST_WORDS):
+        if np.mean(list(map(count_words, texts))) >= (1.5 if "text" in media else MIN_WORDS):
             return "prose"
     return "identifier" if _are_unique(len(counts), n_filled) else "category"
 
@@ -170,7 +170,7 @@ def _is_named_id(name: Any) -> bool:
 
 
 def _are_unique(n_values: int, n_filled: int) -> bool:
-    return n_values > 0.95 * n_filled and n_filled >= FEWEST_IDENTIFIERS
+    return n_values > 0.95 * n_filled and n_filled >= MIN_IDENTIFIERS
 
 
 def _mostly(test: Callable[[str], object], texts: Sequence[str], share: float = 0.5) -> bool:

@@ -12,7 +12,7 @@ from csfm._base.arrays import Array
 
 Network = Callable[[list[Any]], Array]
 # A long thin image is enlarged until its short side fits, which could take gigabytes.
-MOST_ELONGATION = 8
+MAX_ELONGATION = 8
 
 
 def find_revision(name: str) -> str:
@@ -81,7 +81,7 @@ def _load_image(name: str, settings: dict[str, Any]) -> Network:
 
 
 def _squat(image: Any) -> Any:
-    longest = MOST_ELONGATION * min(image.size)
+    longest = MAX_ELONGATION * min(image.size)
     return image.resize([min(side, longest) for side in image.size])
 
 

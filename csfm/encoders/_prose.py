@@ -13,12 +13,12 @@ from csfm._native import pairwise
 from csfm._native.encode import Counts
 from csfm._native.runtime import Context
 from csfm.encoders._encoding import EncodedSizes, Encoding, Size, cut_blocks, unit_rows
-from csfm.encoders._words import HASH_BITS, MOST_CHARACTERS, Characters
+from csfm.encoders._words import HASH_BITS, MAX_CHARACTERS, Characters
 
-MOST_WORDS, MOST_NGRAMS, N_TOPICS = 6000, 14_000, 128
+MAX_WORDS, MAX_NGRAMS, N_TOPICS = 6000, 14_000, 128
 N_POWER_STEPS = 3
 # The terms and topics are learned from a sample of the texts.
-MOST_LEARNED_CHARACTERS, BYTES_A_LEARNED_CHARACTER = 2_000_000, 25
+MAX_LEARNED_CHARACTERS, BYTES_A_LEARNED_CHARACTER = 2_000_000, 25
 BYTES_A_CHARACTER, BLOCK_BYTES = 150, 4_000_000
 TERMS, TOPICS = range(2)
 
@@ -73,7 +73,7 @@ class ProseEncoder(Stored):
     @classmethod
     def fit(cls, context: Context, texts: list[str], nbytes: int) -> Self:
         """Learn from the first texts, as many as ``nbytes`` allow."""
-        most = min(MOST_LEARNED_CHARACTERS, nbytes // BYTES_A_LEARNED_CHARACTER)
+        most = min(MAX_LEARNED_CHARACTERS, nbytes // BYTES_A_LEARNED_CHARACTER)
         texts = texts[: max(2, int(np.searchsorted(np.cumsum(_lengths(texts) + 20), most)))]
         blocks = [texts[block] for block in cut_blocks(cls.row_bytes(texts), BLOCK_BYTES)]
         words, ngrams = _learn_vocabularies(blocks)
@@ -84,7 +84,7 @@ class ProseEncoder(Stored):
     @classmethod
     def footprint(cls, texts: list[str]) -> EncodedSizes:
         lengths = _lengths(texts)
-        width = min(MOST_WORDS + MOST_NGRAMS, 2 * int(lengths.sum()) + 2)
+        width = min(MAX_WORDS + MAX_NGRAMS, 2 * int(lengths.sum()) + 2)
         sizes = Size("terms", width, 3.3 * float(lengths.mean())), Size("topics", N_TOPICS)
         return EncodedSizes(sizes, cls.row_bytes(texts), 4 * (N_TOPICS * width + 3 * 2**HASH_BITS))
 
@@ -106,7 +106,7 @@ class ProseEncoder(Stored):
 
 
 def _lengths(texts: list[str]) -> Indices:
-    return np.minimum(np.fromiter(map(len, texts), np.int64, len(texts)), MOST_CHARACTERS) + 2
+    return np.minimum(np.fromiter(map(len, texts), np.int64, len(texts)), MAX_CHARACTERS) + 2
 
 
 def _learn_vocabularies(blocks: list[list[str]]) -> tuple[Vocabulary, Vocabulary]:
@@ -119,8 +119,8 @@ def _learn_vocabularies(blocks: list[list[str]]) -> tuple[Vocabulary, Vocabulary
             distinct = pairs[np.diff(pairs, prepend=-1) > 0]
             np.add.at(totals, distinct % 2**HASH_BITS, np.int32(1))
     n_rows = sum(map(len, blocks))
-    words = Vocabulary.fit(n_rows_with[0], n_rows, MOST_WORDS)
-    return words, Vocabulary.fit(n_rows_with[1], n_rows, MOST_NGRAMS)
+    words = Vocabulary.fit(n_rows_with[0], n_rows, MAX_WORDS)
+    return words, Vocabulary.fit(n_rows_with[1], n_rows, MAX_NGRAMS)
 
 
 def _encode_terms(words: Vocabulary, ngrams: Vocabulary, texts: list[str]) -> Any:

@@ -12,7 +12,7 @@ from csfm._base.arrays import Array, Codes, Indices, Matrix
 from csfm._base.state import Stored
 from csfm._native.encode import Counts
 from csfm._native.runtime import Context
-from csfm.encoders._counts import MOST_TERMS, common_terms
+from csfm.encoders._counts import MAX_TERMS, common_terms
 from csfm.encoders._encoding import EncodedSizes, Encoding, Kind, Size
 from csfm.generative._sequences import read_sequences
 
@@ -90,7 +90,7 @@ class SequenceEncoder(Stored):
         lengths, sizes = row_bytes // BYTES_A_SYMBOL, []
         for kind, ks in zip(KINDS, kmer_lengths, strict=True):
             possible = [n_symbols * len(X[0]) if k == POSITIONS else n_symbols**k for k in ks]
-            widths = [min(count, MOST_TERMS, int(lengths.sum()) // 2 + 1) for count in possible]
+            widths = [min(count, MAX_TERMS, int(lengths.sum()) // 2 + 1) for count in possible]
             entries = sum(np.minimum(lengths, width).mean() for width in widths)
             sizes.append(Size(kind, sum(widths), float(entries)))
         return EncodedSizes(tuple(sizes), row_bytes)

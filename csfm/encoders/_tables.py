@@ -20,7 +20,7 @@ from csfm.encoders._encoding import EncodedSizes, Encoding, Size, equal_rows
 from csfm.encoders._values import as_categories, as_numbers, as_texts, as_times, find_date_formats
 
 # The dense encodings flag a column's commonest values, and the sparse one all that are kept.
-MOST_DENSE_CATEGORIES, MOST_CATEGORIES = 64, 10_000
+MAX_DENSE_CATEGORIES, MAX_CATEGORIES = 64, 10_000
 SCALED, RANKS, FLAGS = range(3)
 ENCODINGS = (
     Encoding("scaled columns", "scaled"),
@@ -89,12 +89,12 @@ class TextColumn(Stored):
 
     @classmethod
     def fit(cls, values: list[str]) -> Self:
-        common = Counter(values).most_common(MOST_CATEGORIES)
+        common = Counter(values).most_common(MAX_CATEGORIES)
         return cls(tuple(value for value, count in common if count > 1))
 
     @property
     def width(self) -> int:
-        return min(len(self.categories), MOST_DENSE_CATEGORIES)
+        return min(len(self.categories), MAX_DENSE_CATEGORIES)
 
     def read(self, column: Any) -> list[str]:
         return as_categories(column)
@@ -155,10 +155,10 @@ class ColumnsEncoder(Stored):
         levels = {place: len(set(as_texts(column_of(X, place)))) for place in places}
         places = [place for place, kind in enumerate(kinds) if kind in NUMERIC_KINDS]
         n_numbers = sum(1 + _may_have_gaps(X, place) for place in places)
-        width = n_numbers + sum(min(count, MOST_DENSE_CATEGORIES) for count in levels.values())
+        width = n_numbers + sum(min(count, MAX_DENSE_CATEGORIES) for count in levels.values())
         sizes = [Size("scaled", max(width, 1)), Size("ranks", max(width, 1))]
-        if max(levels.values(), default=0) > MOST_DENSE_CATEGORIES:
-            n_flags = sum(min(count, MOST_CATEGORIES) for count in levels.values())
+        if max(levels.values(), default=0) > MAX_DENSE_CATEGORIES:
+            n_flags = sum(min(count, MAX_CATEGORIES) for count in levels.values())
             sizes.append(Size("flags", width + n_flags, n_numbers + 2 * len(levels)))
         return EncodedSizes(tuple(sizes), _row_bytes(X, width))
 
@@ -175,7 +175,7 @@ class ColumnsEncoder(Stored):
         has_moved = (is_far.mean(axis=0) > share) & (scales > 0)
         moved = list(compress(self._number_columns, has_moved))
         for place, column in self._text_columns.items():
-            if 1 < column.width < MOST_DENSE_CATEGORIES:
+            if 1 < column.width < MAX_DENSE_CATEGORIES:
                 found = set(column.read(column_of(X, place))) - {""}
                 moved += [place] * (len(found) > 1 and found.isdisjoint(column.categories))
         return moved

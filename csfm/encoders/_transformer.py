@@ -20,7 +20,7 @@ from csfm.encoders._mixed import MixedEncoder
 from csfm.encoders._pretrained import Models
 from csfm.encoders._sequences import SequenceEncoder
 
-MOST_LEARNED_ROWS = 20_000
+MAX_LEARNED_ROWS = 20_000
 LARGEST_BLOCK = 2**27
 
 
@@ -105,7 +105,7 @@ class TableEncoder(TransformerMixin, Stored, Described):
         """
         self.__dict__.pop("_encoder", None)
         X, spec = read_training_input(self, X)
-        rows = np.random.default_rng(0).permutation(count_rows(X))[:MOST_LEARNED_ROWS]
+        rows = np.random.default_rng(0).permutation(count_rows(X))[:MAX_LEARNED_ROWS]
         with open_context(self) as context:
             nbytes = min(LARGEST_BLOCK, context.memory_limit // 4)
             self._encoder = spec.fit(context, X, rows, spec.footprint(X).row_bytes, nbytes)

@@ -9,7 +9,7 @@ import numpy as np
 
 from csfm._base.arrays import Array, Indices
 
-MOST_CHARACTERS = 10_000  # of a text; the rest is not read
+MAX_CHARACTERS = 10_000  # of a text; the rest is not read
 SPACE, LETTER, SIGN, UNSPACED = range(4)
 # Thai and Lao, Burmese, Khmer, kana, and Chinese characters: scripts with no spaces between words.
 _UNSPACED = (
@@ -38,8 +38,8 @@ class Characters:
 
     @classmethod
     def read(cls, texts: list[str]) -> Self:
-        folded = [unicodedata.normalize("NFKC", t[:MOST_CHARACTERS]).casefold() for t in texts]
-        padded = [f" {text[:MOST_CHARACTERS]} " for text in folded]
+        folded = [unicodedata.normalize("NFKC", t[:MAX_CHARACTERS]).casefold() for t in texts]
+        padded = [f" {text[:MAX_CHARACTERS]} " for text in folded]
         codes = np.frombuffer("".join(padded).encode("utf-32-le", "replace"), "<u4")
         rows = np.repeat(np.arange(len(texts), dtype=np.int32), list(map(len, padded)))
         table = np.bincount(codes, minlength=1)

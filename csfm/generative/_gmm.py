@@ -17,7 +17,7 @@ from csfm.generative._partitions import on_rows, partition_sizes, read_partition
 from csfm.generative._protocol import Defaults, MapChoice, Samples, Tilt, TiltedStep
 from csfm.generative._standalone import StandaloneModel
 
-MOST_COMPONENTS = 10_000
+MAX_COMPONENTS = 10_000
 
 
 class GMM(StandaloneModel):
@@ -135,7 +135,7 @@ class GMM(StandaloneModel):
         return tags
 
     def _check_size(self) -> None:
-        check_integer("n_components", self.n_components, 1, MOST_COMPONENTS)
+        check_integer("n_components", self.n_components, 1, MAX_COMPONENTS)
 
     def _read(self, X: Samples, *, reset: bool) -> Matrix:
         self._check_size()

@@ -15,7 +15,7 @@ from csfm._base.validation import check_integer
 from csfm._native import gmm, risk
 from csfm._native.runtime import Context, Rows
 from csfm.generative._footprint import Footprint, MapShape, RowBytes
-from csfm.generative._gmm import GMM, MOST_COMPONENTS
+from csfm.generative._gmm import GMM, MAX_COMPONENTS
 from csfm.generative._gmm_map import Mixture, MixtureMap, Scales, spread_bytes
 from csfm.generative._partitions import take_rows
 from csfm.generative._principal_axes import (
@@ -25,12 +25,12 @@ from csfm.generative._principal_axes import (
 )
 from csfm.generative._protocol import Defaults, MapChoice, Tilt, TiltedStep
 
-MOST_SIZES = 32
+MAX_SIZES = 32
 # With more columns, mixtures on them cost much and add nothing to those on the axes.
-MOST_COLUMNS = 64
+MAX_COLUMNS = 64
 AXES_PER_COMPONENT = 2
 # The rows to which the axes and the mixtures are fitted: fewer if they are wide.
-FEWEST_ROWS, MOST_ROWS, MOST_ENTRIES = 2048, 10_000, 2**21
+MIN_ROWS, MAX_ROWS, MAX_ENTRIES = 2048, 10_000, 2**21
 # The lengths of the map's parts, before the whole is scaled to 1: the bias and the row itself; and
 # for all the members together, their components' bias, residuals and squared residuals.
 BIAS, ROW = 0.3, 1.0
@@ -172,19 +172,17 @@ class GMMEnsemble(GMM):
         return np.asarray(directions / np.square(directions).sum(axis=1, keepdims=True))
 
     def _check_size(self) -> None:
-        if not (
-            isinstance(self.sizes, Sequence | np.ndarray) and 0 < len(self.sizes) <= MOST_SIZES
-        ):
+        if not (isinstance(self.sizes, Sequence | np.ndarray) and 0 < len(self.sizes) <= MAX_SIZES):
             raise ValueError(
-                f"sizes must list 1 to {MOST_SIZES} numbers of components; got {self.sizes!r}."
+                f"sizes must list 1 to {MAX_SIZES} numbers of components; got {self.sizes!r}."
             )
         for size in self.sizes:
-            check_integer("sizes, in each place,", size, 1, MOST_COMPONENTS)
+            check_integer("sizes, in each place,", size, 1, MAX_COMPONENTS)
 
     def _member_sizes(self, n_columns: int, n_axes: int) -> list[tuple[int, int]]:
         """Each mixture's components and axes. Only the smallest that has all the axes is kept."""
         sizes = sorted(map(int, self.sizes))
-        members = [(size, 0) for size in sizes if n_columns <= MOST_COLUMNS or n_axes == 0]
+        members = [(size, 0) for size in sizes if n_columns <= MAX_COLUMNS or n_axes == 0]
         for size in sizes if n_axes else []:
             members.append((size, min(AXES_PER_COMPONENT * size, n_axes)))
             if members[-1][1] == n_axes:
@@ -371,4 +369,4 @@ class GMMEnsemble(GMM):
 
 
 def _sample_size(n_rows: int, n_columns: int) -> int:
-    return min(n_rows, max(FEWEST_ROWS, min(MOST_ROWS, MOST_ENTRIES // n_columns)))
+    return min(n_rows, max(MIN_ROWS, min(MAX_ROWS, MAX_ENTRIES // n_columns)))

@@ -15,17 +15,17 @@ from csfm._native.runtime import Context, Rows
 
 # The middle 90% of a normal distribution, in standard deviations.
 NORMAL_SPREAD = 3.29
-MOST_SPREAD_ROWS = 512
+MAX_SPREAD_ROWS = 512
 # How far a sparse column's values may be from the usual size before it keeps a scale of its own.
 SPARSE_SIZE_RANGE = 4
 
 
 def rows_for_spread(n_rows: int, n_columns: int) -> Indices:
-    return gmm.sample_rows(n_rows, min(MOST_SPREAD_ROWS, gmm.sample_size(n_rows, n_columns, 1)), 0)
+    return gmm.sample_rows(n_rows, min(MAX_SPREAD_ROWS, gmm.sample_size(n_rows, n_columns, 1)), 0)
 
 
 def spread_bytes(n_rows: int, n_columns: int) -> int:
-    return 8 * n_columns * (3 * min(MOST_SPREAD_ROWS, gmm.sample_size(n_rows, n_columns, 1)) + 16)
+    return 8 * n_columns * (3 * min(MAX_SPREAD_ROWS, gmm.sample_size(n_rows, n_columns, 1)) + 16)
 
 
 @dataclass(frozen=True)

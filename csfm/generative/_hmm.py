@@ -30,7 +30,7 @@ PSEUDO_COUNT = 0.1
 LEAST_GAIN = 1e-3
 START_SHAPES = (20, 1, 1, 1, 1, 1)
 # The 2-grams of alphabets of over 32 symbols are hashed into this many columns.
-MOST_PAIRS = 1024
+MAX_PAIRS = 1024
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ class HMM(SampledModel):
         return tags
 
     def _read(self, X: Samples, *, reset: bool) -> Any:
-        check_integer("n_states", self.n_states, 1, hmm.MOST_STATES)
+        check_integer("n_states", self.n_states, 1, hmm.MAX_STATES)
         self._check_iteration_arguments()
         if is_partitioned(X):
             if not reset:
@@ -170,7 +170,7 @@ class HMM(SampledModel):
         return np.asarray(np.diff(np.searchsorted(unseen, data.starts)) == data.lengths)
 
     def _n_pairs(self, choice: MapChoice) -> int:
-        return 0 if choice.is_raw else min(len(self.alphabet_) ** 2, MOST_PAIRS)
+        return 0 if choice.is_raw else min(len(self.alphabet_) ** 2, MAX_PAIRS)
 
     def _footprint(
         self, data: Sequences, choice: MapChoice | None, n_outputs: int = 1

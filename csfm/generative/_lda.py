@@ -23,8 +23,8 @@ from csfm.generative._partitions import on_rows, read_partitioned
 from csfm.generative._protocol import Defaults, MapChoice, Samples
 from csfm.generative._sampled import LEAST_CHANCE, PAPER_DEFAULTS, SampledModel, with_map
 
-MOST_TOPICS = 10_000
-MOST_TOKENS = 2**31 - 1
+MAX_TOPICS = 10_000
+MAX_TOKENS = 2**31 - 1
 SWEEPS_BETWEEN_CHECKS = 10
 
 
@@ -156,7 +156,7 @@ class LDA(SampledModel):
         return tags
 
     def _read(self, X: Any, *, reset: bool) -> Matrix:
-        check_integer("n_topics", self.n_topics, 1, MOST_TOPICS)
+        check_integer("n_topics", self.n_topics, 1, MAX_TOPICS)
         check_flag("learn_word_prior", self.learn_word_prior)
         for name in ("topic_prior", "word_prior"):
             if not PRIOR_RANGE[0] <= check_number(name, getattr(self, name)) <= PRIOR_RANGE[1]:
@@ -307,6 +307,6 @@ def _check_counts(X: Matrix) -> Matrix:
 
 
 def _check_total(n_tokens: float) -> float:
-    if n_tokens > MOST_TOKENS:
-        raise ValueError(f"X's counts add up to {n_tokens:.3g}; the limit is {MOST_TOKENS:,}.")
+    if n_tokens > MAX_TOKENS:
+        raise ValueError(f"X's counts add up to {n_tokens:.3g}; the limit is {MAX_TOKENS:,}.")
     return n_tokens

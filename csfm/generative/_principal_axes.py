@@ -8,14 +8,14 @@ from csfm._base.arrays import Floats, Matrix, row_slices
 from csfm.generative._gmm_map import Scales
 
 BLOCK_ENTRIES = 2**16
-FEWEST_BLOCK_ROWS = 32
+MIN_BLOCK_ROWS = 32
 # Up to this many columns the covariance is formed. Beyond, a few more vectors than are wanted are
 # multiplied by it this many times.
-MOST_EXACT_COLUMNS = 256
+MAX_EXACT_COLUMNS = 256
 SPARE_VECTORS = 16
 N_ITERATIONS = 5
 # A row counts as no farther out than this, squared, in units of the rows' usual distance.
-MOST_SQUARED_DISTANCE = 4
+MAX_SQUARED_DISTANCE = 4
 # Axes with less than this share of the first one's variance are rounding error.
 LEAST_VARIANCE = 1e-8
 
@@ -29,11 +29,11 @@ def principal_axes(
     def covariance_times(basis: Floats | None) -> Floats:
         product = np.zeros((d, d if basis is None else basis.shape[1]))
         for x in standardized_blocks(X, scales):
-            excess = np.einsum("ij,ij->i", x, x) / (MOST_SQUARED_DISTANCE * total_variance)
+            excess = np.einsum("ij,ij->i", x, x) / (MAX_SQUARED_DISTANCE * total_variance)
             product += x.T @ ((x if basis is None else x @ basis) / np.maximum(excess, 1)[:, None])
         return np.asarray(product / n_rows)
 
-    if d <= MOST_EXACT_COLUMNS:
+    if d <= MAX_EXACT_COLUMNS:
         variances, axes = np.linalg.eigh(covariance_times(None))
     else:
         product = np.random.default_rng(0).normal(size=(d, n_wanted + SPARE_VECTORS))
@@ -47,7 +47,7 @@ def principal_axes(
 
 
 def principal_axes_bytes(n_rows: int, d: int, n_wanted: int) -> int:
-    n_vectors = d if d <= MOST_EXACT_COLUMNS else n_wanted + SPARE_VECTORS
+    n_vectors = d if d <= MAX_EXACT_COLUMNS else n_wanted + SPARE_VECTORS
     return 8 * d * (5 * n_vectors + 4 * min(n_rows, _block_rows(d)))
 
 
@@ -56,4 +56,4 @@ def standardized_blocks(X: Matrix, scales: Scales) -> Iterator[Floats]:
 
 
 def _block_rows(d: int) -> int:
-    return max(FEWEST_BLOCK_ROWS, BLOCK_ENTRIES // d)
+    return max(MIN_BLOCK_ROWS, BLOCK_ENTRIES // d)

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from csfm._base.arrays import Array, Codes, Indices
 from csfm._base.warnings import warn
 
-MOST_SYMBOLS = 100_000
+MAX_SYMBOLS = 100_000
 GROUP_SYMBOLS = 2**16
 WANTED = "X must be a list of strings, or a list of integer arrays"
 
@@ -73,8 +73,8 @@ def join_alphabets(parts: Sequence[Array]) -> Array:
     alphabet = np.unique(np.concatenate(parts))
     if len(alphabet) == 0:
         raise ValueError("Every sequence in X is empty.")
-    if len(alphabet) > MOST_SYMBOLS:
-        raise ValueError(f"X has over {MOST_SYMBOLS:,} distinct symbols, which is the limit.")
+    if len(alphabet) > MAX_SYMBOLS:
+        raise ValueError(f"X has over {MAX_SYMBOLS:,} distinct symbols, which is the limit.")
     return alphabet
 
 
@@ -96,7 +96,7 @@ def _distinct(rows: list[Any] | Array, groups: list[tuple[int, int]]) -> Array:
     known = np.empty(0, np.uint32 if is_text else np.int64)
     for first, end in groups:
         known = np.union1d(known, _join(rows[first:end]))
-        if len(known) > MOST_SYMBOLS:
+        if len(known) > MAX_SYMBOLS:
             break
     return known.view("U1") if is_text else known
 

@@ -22,7 +22,7 @@ from csfm._native.runtime import Context
 from csfm.generative._footprint import RowBytes, row_blocks
 from csfm.generative._protocol import GenerativeModel, Samples
 
-MOST_DRAWS = 1_000_000
+MAX_DRAWS = 1_000_000
 
 
 class StandaloneModel(TransformerMixin, GenerativeModel, Described):
@@ -167,7 +167,7 @@ class StandaloneModel(TransformerMixin, GenerativeModel, Described):
     def _start_sampling(self, X: Any, n_draws: int, random_state: RandomState) -> tuple[Any, int]:
         """Check the arguments of sample_hidden, and return the data and the seed."""
         check_is_fitted(self)
-        check_integer("n_draws", n_draws, 1, MOST_DRAWS)
+        check_integer("n_draws", n_draws, 1, MAX_DRAWS)
         seed = draw_seed(self.random_state if random_state is None else random_state)
         return self._read(X, reset=False), seed
 

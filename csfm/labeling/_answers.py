@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from csfm._base.arrays import Array, Codes, Indices, Mask
-from csfm._base.labels import MOST_CLASSES, UNLABELED
+from csfm._base.labels import MAX_CLASSES, UNLABELED
 from csfm._base.state import Stored
 from csfm.labeling._audit import Acceptance, Audit
 
@@ -35,8 +35,8 @@ class Answers(Stored):
         classes = [name for name in dict.fromkeys([*self.classes, *names]) if name is not None]
         if len({isinstance(name, str) for name in classes}) > 1:
             raise ValueError("The labels mix text with other values; give them all one type.")
-        if len(classes) > MOST_CLASSES:
-            raise ValueError(f"That makes {len(classes):,} classes; the limit is {MOST_CLASSES:,}.")
+        if len(classes) > MAX_CLASSES:
+            raise ValueError(f"That makes {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
         self.classes = classes
         codes = {None: UNLABELED} | {name: code for code, name in enumerate(classes)}
         return np.array([codes[name] for name in names], dtype=np.int32)

@@ -18,17 +18,17 @@ from csfm.encoders._encoding import take
 # A name, and a function that returns the rows without it.
 Removal: TypeAlias = tuple[Any, Callable[[], Any]]
 
-MOST_ROWS, FEWEST_TRIED = 500, 40
+MAX_ROWS, MIN_TRIED = 500, 40
 
 
 def measure_importances(classifier: AutoClassifier, X: Any, n: int) -> dict[Any, float]:
     """X holds rows in a random order. Of many words or columns, only the likeliest are tried."""
-    X = take(X, slice(MOST_ROWS))
+    X = take(X, slice(MAX_ROWS))
     with silenced():
         before = classifier.predict_proba(X)
         moves = {
             name: float(np.abs(classifier.predict_proba(remove()) - before).sum(axis=1).mean() / 2)
-            for name, remove in _removals(X, before, max(2 * n, FEWEST_TRIED))
+            for name, remove in _removals(X, before, max(2 * n, MIN_TRIED))
         }
     largest = sorted(moves.items(), key=lambda item: -item[1])[:n]
     return {name: move for name, move in largest if move > 0}

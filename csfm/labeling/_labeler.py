@@ -40,7 +40,7 @@ from csfm.labeling._importance import measure_importances
 from csfm.labeling._progress import Progress, count_recent
 from csfm.labeling._stored_rows import export_rows, import_rows
 
-MOST_COMPARED = 5000
+MAX_COMPARED = 5000
 
 
 class Labeler(Stored):
@@ -449,7 +449,7 @@ class Labeler(Stored):
         return find_reasons(classifier, self._views[1], self._X, positions, predicted, n)
 
     def _sample(self, rows: Indices) -> Indices:
-        return np.random.default_rng(self._settings.random_state).permutation(rows)[:MOST_COMPARED]
+        return np.random.default_rng(self._settings.random_state).permutation(rows)[:MAX_COMPARED]
 
     def _check_rows(self, rows: ArrayLike) -> Indices:
         positions, n_rows = np.atleast_1d(rows), len(self._answers.codes)

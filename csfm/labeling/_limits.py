@@ -15,7 +15,7 @@ from scipy.special import betainccinv, gammaln
 from csfm._base.arrays import Array, Floats, Indices
 
 # The exact probability takes time and memory in the square of this.
-MOST_ERRORS = 1000
+MAX_ERRORS = 1000
 N_BISECTIONS = 14
 # Outweighs the rounding errors of the logarithms of factorials.
 ROUNDING = 1e-5
@@ -44,7 +44,7 @@ def _approximate_limits(n_rows: int, n_drawn: int, level: float, max_error: floa
     counts of errors, which accept few rows, or on counts too high for ``max_error``.
     """
     n_others = n_rows - n_drawn
-    j = np.arange(min(n_drawn, int(4 * max_error * n_drawn) + 100, MOST_ERRORS))
+    j = np.arange(min(n_drawn, int(4 * max_error * n_drawn) + 100, MAX_ERRORS))
     levels = level * (1 - 0.8 / (j + 1)) / (1 + (j / (0.3 * max_error * n_drawn + 1)) ** 3)
     # The undrawn rows before the (j + 1)-th drawn one are beta-binomial: a beta, made wider.
     mean = (j + 1) / (n_drawn + 1)

@@ -5,12 +5,12 @@ from typing import Any
 
 # The model counts as settled once its latest labels change fewer predictions than this.
 SETTLED_BELOW = 0.02
-FEWEST_RECENT = 10
+MIN_RECENT = 10
 
 
 def count_recent(n_labels: int) -> int:
     """A fixed number of labels would change less and less, whether or not learning goes on."""
-    return min(n_labels, max(FEWEST_RECENT, n_labels // 4))
+    return min(n_labels, max(MIN_RECENT, n_labels // 4))
 
 
 @dataclass(frozen=True)

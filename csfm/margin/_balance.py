@@ -18,12 +18,12 @@ ONE_AGAINST_REST = 0.7
 CONCENTRATIONS = np.array([1.0, 2, 4, 8, 16, 32, 64])
 
 # The last cut applies when the rarer of two classes has too few labels to place a boundary.
-MOST_RARE_LABELS = 10
+MAX_RARE_LABELS = 10
 # That class is predicted for at least this multiple of its share.
 LEAST_PREDICTED = 0.3
 # If it is clearly rare and overlaps the other, it is right to predict it for less than its share.
-MOST_PREDICTED = 0.7
-MOST_RARE_SHARE, CLEAR_SKEW = 0.3, 0.7
+MAX_PREDICTED = 0.7
+MAX_RARE_SHARE, CLEAR_SKEW = 0.3, 0.7
 SEPARATED = 0.7  # of f's variance lies between its signs, when the classes do not overlap
 
 
@@ -71,16 +71,16 @@ class Balance:
         """Return where a binary f should be cut, given its values on the unlabeled rows."""
         rare = int(self.shares.argmin())
         share = self.shares[rare]
-        if self.counts[rare] > MOST_RARE_LABELS or share * len(values) < MOST_RARE_LABELS:
+        if self.counts[rare] > MAX_RARE_LABELS or share * len(values) < MAX_RARE_LABELS:
             return 0.0
         side = 1 if rare else -1
         scores = side * values
         predicted = np.count_nonzero(scores > 0) / len(scores)
         if predicted < LEAST_PREDICTED * share:
             return side * _cut_below(scores, LEAST_PREDICTED * share)
-        is_rare = share <= MOST_RARE_SHARE and (self.is_known or self.skew >= CLEAR_SKEW)
-        if is_rare and predicted > MOST_PREDICTED * share and _separation(scores) < SEPARATED:
-            return side * _cut_below(scores, MOST_PREDICTED * share)
+        is_rare = share <= MAX_RARE_SHARE and (self.is_known or self.skew >= CLEAR_SKEW)
+        if is_rare and predicted > MAX_PREDICTED * share and _separation(scores) < SEPARATED:
+            return side * _cut_below(scores, MAX_PREDICTED * share)
         return 0.0
 
 

@@ -13,7 +13,7 @@ from csfm.margin._training import Fit, Training, check_cost
 # SSVM's and SPSI's C3, which ties the labeled rows' function to the unlabeled rows'.
 TIE = 10.0
 ROWS_WORTH_A_LABEL = 1000
-MOST_PLENTY = 30.0
+MAX_PLENTY = 30.0
 SLOPE_ROWS = 1000
 
 
@@ -108,7 +108,7 @@ class BinaryTask:
         labels, plenty = self.training.source.labels, 1.0
         if self.training.recipe.adapts_costs:
             n_unlabeled = len(labels.codes) - labels.n_labeled
-            plenty = min(max(n_unlabeled / (ROWS_WORTH_A_LABEL * labels.n_labeled), 1), MOST_PLENTY)
+            plenty = min(max(n_unlabeled / (ROWS_WORTH_A_LABEL * labels.n_labeled), 1), MAX_PLENTY)
         return self.cost * self.training.unlabeled_cost * plenty
 
     def _bracketing(self, evens_classes: bool) -> Bracketing:

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from csfm._base.arrays import ClassPrior, RandomState
 from csfm._base.validation import check_integer
-from csfm._native.margin import MOST_ITERATIONS
+from csfm._native.margin import MAX_ITERATIONS
 from csfm.margin._estimator import KernelName, MarginEstimator, SolverName
 from csfm.margin._methods import Efficient
 from csfm.margin._recipe import RecipeName
@@ -152,4 +152,4 @@ class EfficientMarginClassifier(MarginEstimator):
                 f"init must be one of {', '.join(map(repr, names))}, or a scikit-learn "
                 f"classifier; got {self.init!r}."
             )
-        return Efficient(self.init, check_integer("max_iter", self.max_iter, 1, MOST_ITERATIONS))
+        return Efficient(self.init, check_integer("max_iter", self.max_iter, 1, MAX_ITERATIONS))

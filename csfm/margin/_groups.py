@@ -12,13 +12,13 @@ from scipy.special import ndtr, xlogy
 from csfm._base.arrays import Floats
 
 # Fewer values show no groups. Among more, the test would notice any departure from normal ones.
-LEAST_VALUES, MOST_VALUES = 1000, 20_000
+LEAST_VALUES, MAX_VALUES = 1000, 20_000
 # The mixtures tried: the upper group's share, and the part of f's variance between the groups.
 SHARES = np.linspace(0.02, 0.98, 49)
 SEPARATIONS = np.linspace(0.0, 0.9, 46)
 EDGES = np.r_[-np.inf, np.linspace(-2.5, 2.5, 21), np.inf]  # in standard deviations
 # The best mixture must fit this well, in nats a bin. Sampling alone gives about a half.
-MOST_MISFIT = 1.5
+MAX_MISFIT = 1.5
 # And it must beat every mixture that is as uneven as the labels by this many nats.
 LEAST_GAIN = 10.0
 
@@ -27,7 +27,7 @@ def find_evener_shares(values: Floats, counts: Floats) -> Floats | None:
     """Return the classes' shares, if f on the unlabeled rows shows them evener than the labels."""
     if len(values) < LEAST_VALUES:
         return None
-    values = values[:: math.ceil(len(values) / MOST_VALUES)]
+    values = values[:: math.ceil(len(values) / MAX_VALUES)]
     histogram = np.histogram((values - values.mean()) / (values.std() or 1), EDGES)[0]
     likelihoods = [(_log_bin_probabilities(share) @ histogram).max() for share in SHARES]
     misfits = xlogy(histogram, histogram / len(values)).sum() - np.array(likelihoods)
@@ -35,7 +35,7 @@ def find_evener_shares(values: Floats, counts: Floats) -> Floats | None:
     best = scores.argmax()
     is_as_uneven = np.abs(SHARES - 0.5) >= min(counts.max() / counts.sum(), SHARES[-2]) - 0.5
     gain = scores[best] - scores[is_as_uneven].max()
-    if misfits[best] > MOST_MISFIT * len(histogram) or gain < LEAST_GAIN:
+    if misfits[best] > MAX_MISFIT * len(histogram) or gain < LEAST_GAIN:
         return None
     return np.array([1 - SHARES[best], SHARES[best]])
 

@@ -16,16 +16,16 @@ SOLVER_NAMES = {
     "newton": "Newton",
 }
 
-MOST_LINEAR_SMO_ROWS = 1000
+MAX_LINEAR_SMO_ROWS = 1000
 LEAST_NEWTON_ROWS = 500
-MOST_NEWTON_COLUMNS = 128
+MAX_NEWTON_COLUMNS = 128
 # Beyond these rows an RBF kernel matrix takes far longer than Nyström features. One problem reads
 # few of the matrix's rows, again and again. Algorithm 0 reads them all, for each of its problems.
-MOST_ROWS_OF_ONE_PROBLEM, MOST_MATRIX_ROWS = 30_000, 8_000
+MAX_ROWS_OF_ONE_PROBLEM, MAX_MATRIX_ROWS = 30_000, 8_000
 # Beyond this, a fit of one problem computes only the rows that it reads.
-MOST_EAGER_ROWS = 3000
+MAX_EAGER_ROWS = 3000
 # Nyström features have two landmarks a label, within the last two. A tight limit may leave fewer.
-LEAST_LANDMARKS, USUAL_LANDMARKS, MOST_LANDMARKS = 128, 512, 1024
+LEAST_LANDMARKS, USUAL_LANDMARKS, MAX_LANDMARKS = 128, 512, 1024
 
 
 def choose_route(work: Workload, limit: int) -> tuple[Route, Plan]:
@@ -67,13 +67,13 @@ def _may_be_joint(work: Workload) -> bool:
 
 def _linear_routes(work: Workload) -> Iterator[Route]:
     n, is_auto = work.n_rows, work.solver == "auto"
-    is_tall = n > LEAST_NEWTON_ROWS and work.n_columns <= min(MOST_NEWTON_COLUMNS, n // 50)
+    is_tall = n > LEAST_NEWTON_ROWS and work.n_columns <= min(MAX_NEWTON_COLUMNS, n // 50)
     if _may_be_joint(work):
         yield Route("lbfgs", n)
     elif is_auto and work.row_starts is None and is_tall and not work.needs.needs_dual:
         yield Route("newton", n)
     else:
-        if is_auto and n <= MOST_LINEAR_SMO_ROWS:
+        if is_auto and n <= MAX_LINEAR_SMO_ROWS:
             yield Route("smo", n)
         yield Route("cd", n)
 
@@ -85,8 +85,8 @@ def _kernel_routes(work: Workload, limit: int) -> Iterator[Route]:
     if not is_joint and work.kernel == "precomputed":
         yield from _matrix_routes(work, limit, least_cache_rows=2)
         return
-    is_small = n <= (MOST_ROWS_OF_ONE_PROBLEM if is_one_problem else MOST_MATRIX_ROWS)
-    if is_small and (not is_joint or work.n_labeled > MOST_LANDMARKS):
+    is_small = n <= (MAX_ROWS_OF_ONE_PROBLEM if is_one_problem else MAX_MATRIX_ROWS)
+    if is_small and (not is_joint or work.n_labeled > MAX_LANDMARKS):
         least = n // 50 if is_one_problem else n // 2
         yield from _matrix_routes(work, limit, least_cache_rows=max(2, least))
     n_rows = min(n, work.n_labeled + SAMPLE_ROWS)
@@ -95,7 +95,7 @@ def _kernel_routes(work: Workload, limit: int) -> Iterator[Route]:
 
 def _matrix_routes(work: Workload, limit: int, least_cache_rows: int) -> Iterator[Route]:
     n = work.n_rows
-    is_lazy = not work.needs.runs_algorithm_0 and n > MOST_EAGER_ROWS
+    is_lazy = not work.needs.runs_algorithm_0 and n > MAX_EAGER_ROWS
     yield _on_matrix(work, "smo", n if is_lazy else 0)
     sizes = range(least_cache_rows, n + 1)
     yield _largest(work, limit, sizes, lambda size: _on_matrix(work, "smo", size))
@@ -109,7 +109,7 @@ def _on_matrix(work: Workload, solver: str, cache_rows: int = 0) -> Route:
 
 
 def _on_landmarks(work: Workload, limit: int, solver: str, n_rows: int) -> Route:
-    most = min(max(2 * work.n_labeled, USUAL_LANDMARKS), MOST_LANDMARKS)
+    most = min(max(2 * work.n_labeled, USUAL_LANDMARKS), MAX_LANDMARKS)
     ranks = range(min(n_rows, LEAST_LANDMARKS), min(n_rows, most) + 1)
     return _largest(work, limit, ranks, lambda rank: Route(solver, n_rows, n_landmarks=rank))
 

@@ -10,7 +10,7 @@ from csfm._base.arrays import Floats
 
 Link = Literal["sigmoid", "softmax"]
 
-LEAST_SLOPE, MOST_SLOPE = 0.05, 30.0
+LEAST_SLOPE, MAX_SLOPE = 0.05, 30.0
 
 
 def fit_slope(values: Floats, probabilities: Floats) -> float:
@@ -21,9 +21,9 @@ def fit_slope(values: Floats, probabilities: Floats) -> float:
 
     if derivative(LEAST_SLOPE) >= 0:
         return LEAST_SLOPE
-    if derivative(MOST_SLOPE) <= 0:
-        return MOST_SLOPE
-    return float(brentq(derivative, LEAST_SLOPE, MOST_SLOPE, rtol=1e-6))
+    if derivative(MAX_SLOPE) <= 0:
+        return MAX_SLOPE
+    return float(brentq(derivative, LEAST_SLOPE, MAX_SLOPE, rtol=1e-6))
 
 
 def class_probabilities(values: Floats, slope: float, link: Link) -> Floats:

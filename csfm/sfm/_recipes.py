@@ -7,7 +7,7 @@ from csfm._base.validation import check_choice, check_integer, check_number
 from csfm.generative._gmm import GMM
 from csfm.generative._gmm_ensemble import GMMEnsemble
 from csfm.generative._protocol import GenerativeModel, MapChoice
-from csfm.generative._standalone import MOST_DRAWS
+from csfm.generative._standalone import MAX_DRAWS
 
 # Larger costs would overflow the objective's sums.
 LARGEST_COST = 1e12
@@ -100,7 +100,7 @@ def read_settings(classifier: Any, model: GenerativeModel) -> Settings:
         _check_cost("C", given_or("C", defaults.cost), zero_allowed=False),
         given_or("loss", defaults.loss),
         given_or("sampler", defaults.sampler),
-        check_integer("n_draws", classifier.n_draws, 1, MOST_DRAWS),
+        check_integer("n_draws", classifier.n_draws, 1, MAX_DRAWS),
         None if beta is None else _check_cost("beta", beta),
         check_integer("n_rounds", given_or("n_rounds", n_rounds), 0),
         recipe.stops_without_gain and classifier.n_rounds is None,

@@ -6,7 +6,7 @@
 #include <string.h>
 
 static const double LARGEST_COST = 1e12;
-enum { MOST_DRAWS = 1000000 };
+enum { MAX_DRAWS = 1000000 };
 
 static bool is_zero(csfm_vector phi) {
     for (int64_t e = 0; e < phi.count; e++)
@@ -78,7 +78,7 @@ int csfm_api_sample_hidden(const csfm_options *options, const csfm_model *model,
     csfm_call call;
     csfm_encoding rows;
     if (!csfm_start_model_call(&call, options, model, batch) ||
-        !csfm_require(&call, n_draws >= 1 && n_draws <= MOST_DRAWS && draws) ||
+        !csfm_require(&call, n_draws >= 1 && n_draws <= MAX_DRAWS && draws) ||
         !csfm_encode(&call, false, &rows))
         return csfm_end_call(&call);
     if (rows.listed)
@@ -108,7 +108,7 @@ static void tilt_source(csfm_call *call, const csfm_source *source, const csfm_t
 static bool settings_valid(const csfm_tilt_settings *settings) {
     return settings && settings->sampler >= CSFM_SAMPLER_EXACT &&
            settings->sampler <= CSFM_SAMPLER_IMPORTANCE && settings->n_draws >= 1 &&
-           settings->n_draws <= MOST_DRAWS && settings->max_tries >= 1 && is_cost(settings->beta);
+           settings->n_draws <= MAX_DRAWS && settings->max_tries >= 1 && is_cost(settings->beta);
 }
 
 int csfm_api_sample_tilted(const csfm_options *options, const csfm_model *model,

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { TOGETHER = 8, BLOCK_FLOATS = 1 << 13, MOST_BLOCK_ROWS = 256, WIDEST_TILE = 256 };
+enum { TOGETHER = 8, BLOCK_FLOATS = 1 << 13, MAX_BLOCK_ROWS = 256, WIDEST_TILE = 256 };
 
 typedef struct {
     const csfm_term *term;
@@ -82,7 +82,7 @@ static void walk_block(void *data, int64_t begin, int64_t end, double *sums, voi
             tiles[(i - lane) * width + j * CSFM_TREE_TILE + lane] = rows[i * width + j];
     }
     for (int64_t tree = 0; tree < term->n_trees; tree++) {
-        int32_t root = term->roots[tree], leaves[MOST_BLOCK_ROWS];
+        int32_t root = term->roots[tree], leaves[MAX_BLOCK_ROWS];
         int32_t last = job->kernels && count > TOGETHER ? end_of_small_tree(job, root) : 0;
         for (int64_t first = 0; first < count; first += last ? CSFM_TREE_TILE : TOGETHER)
             if (last)
@@ -100,7 +100,7 @@ csfm_status csfm_sum_trees(csfm_context *ctx, const csfm_term *term, const csfm_
     int64_t width = rows->n_columns + term->projection.n_axes;
     bool has_tiles = width <= WIDEST_TILE;
     int64_t unit = has_tiles ? CSFM_TREE_TILE : TOGETHER;
-    int64_t n_rows = csfm_min(MOST_BLOCK_ROWS, csfm_groups(BLOCK_FLOATS, width));
+    int64_t n_rows = csfm_min(MAX_BLOCK_ROWS, csfm_groups(BLOCK_FLOATS, width));
     walk job = {term,
                 rows,
                 points,

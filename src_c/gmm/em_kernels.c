@@ -3,7 +3,7 @@
 
 /* Vectors of rows in flight, to hide the latency of each sum; and the most components whose two
  * moments fit in 16 registers. */
-enum { DEPTH = 4, MOST_MOMENTS = 6, TILE_VECTORS = CSFM_TILE / VD_LANES };
+enum { DEPTH = 4, MAX_MOMENTS = 6, TILE_VECTORS = CSFM_TILE / VD_LANES };
 
 /* log P(x, k) for `group` components from k, on DEPTH vectors of rows from i. */
 ALWAYS_INLINE void log_joint(csfm_gmm_tile *restrict tile, const csfm_gmm_density *density,
@@ -72,7 +72,7 @@ static void expect(csfm_gmm_tile *shared, const csfm_gmm_density *density, doubl
 /* The weighted sums of x and x^2 for `group` components, on the vector of columns at j. */
 ALWAYS_INLINE void add_moments(const csfm_gmm_tile *tile, const double *weights, const int group,
                                int64_t j, double *out) {
-    vd first[MOST_MOMENTS] = {0}, second[MOST_MOMENTS] = {0};
+    vd first[MAX_MOMENTS] = {0}, second[MAX_MOMENTS] = {0};
     for (int64_t i = 0; i < tile->count; i++) {
         vd x = vd_load(tile->by_row + i * tile->width + j), square = x * x;
         for (int k = 0; k < group; k++) {
@@ -90,11 +90,11 @@ static void add_statistics(const csfm_gmm_tile *shared, const double *weights, i
                            double *statistics) {
     const csfm_gmm_tile tile = *shared;
     /* Groups of about one size, since a small one is as slow as one of four. */
-    int64_t size = csfm_groups(n_components, csfm_groups(n_components, MOST_MOMENTS));
+    int64_t size = csfm_groups(n_components, csfm_groups(n_components, MAX_MOMENTS));
     for (int64_t j = 0; j < tile.n_columns; j += VD_LANES)
         for (int64_t k = 0; k < n_components; k += size)
 #pragma GCC unroll 6
-            for (int group = 1; group <= MOST_MOMENTS; group++)
+            for (int group = 1; group <= MAX_MOMENTS; group++)
                 if (group == csfm_min(size, n_components - k))
                     add_moments(&tile, weights + k * CSFM_TILE, group, j,
                                 statistics + 2 * k * tile.width);

@@ -8,7 +8,7 @@
 enum { ENTRIES_PER_GRAIN = 50000, SAMPLE_ROWS = 2048, SAMPLE_ENTRIES = 1 << 18 };
 
 /* EM does the rest, so k-means need not converge. */
-enum { MOST_LLOYD_STEPS = 5 };
+enum { MAX_LLOYD_STEPS = 5 };
 
 typedef struct {
     const csfm_rows *rows;
@@ -176,7 +176,7 @@ csfm_status csfm_gmm_start(csfm_context *ctx, const csfm_gmm_data *data, uint64_
         read_sample(data, seed, &s);
         double total = seed_cells(ctx, &s, n, seed), previous = INFINITY;
         describe_cells(&s, statistics, model);
-        for (int step = 0; step < MOST_LLOYD_STEPS && total < previous; step++) {
+        for (int step = 0; step < MAX_LLOYD_STEPS && total < previous; step++) {
             previous = total;
             for (int64_t k = 0; k < n && !csfm_should_stop(ctx); k++)
                 total = claim_points(&s, k, model->means + k * width);

@@ -13,9 +13,9 @@
 #include "runtime/simd_math.h"
 #include "runtime/simd_random.h"
 
-/* Up to MOST_SUMS states are summed at once. Eight scale factors of 1e-30 still multiply to a
+/* Up to MAX_SUMS states are summed at once. Eight scale factors of 1e-30 still multiply to a
  * normal number. Transitions are counted after every few steps, while those are in the cache. */
-enum { MOST_SUMS = 8, STEPS_PER_LOG = 8, STEPS_PER_COUNT = 16, SEGMENT = CSFM_HMM_SEGMENT };
+enum { MAX_SUMS = 8, STEPS_PER_LOG = 8, STEPS_PER_COUNT = 16, SEGMENT = CSFM_HMM_SEGMENT };
 
 /* An array of `n` vectors holds one value for each state in each lane. */
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct {
 static recursion start_recursion(csfm_context *ctx, const csfm_hmm *model, csfm_hmm_lane *lanes,
                                  vd *workspace) {
     recursion r = {.ctx = ctx, .lanes = lanes, .n = model->n_states};
-    r.group = csfm_groups(r.n, csfm_groups(r.n, MOST_SUMS));
+    r.group = csfm_groups(r.n, csfm_groups(r.n, MAX_SUMS));
     r.width = csfm_hmm_width(r.n);
     r.missing = model->n_symbols;
     r.start = model->table;
@@ -57,12 +57,12 @@ static recursion start_recursion(csfm_context *ctx, const csfm_hmm *model, csfm_
 /* Runs the statement that follows for each group of states from j, with its size as a constant. */
 #define FOR_STATE_GROUPS(r, j, size)                                                               \
     for (int64_t j = 0; j < (r).n; j += (r).group)                                                 \
-    _Pragma("GCC unroll 8") for (int size = 1; size <= MOST_SUMS;                                  \
+    _Pragma("GCC unroll 8") for (int size = 1; size <= MAX_SUMS;                                   \
                                  size++) if (size == csfm_min((r).group, (r).n - j))
 
 /* sums = in x the first `size` columns of a matrix with the table's width. */
 ALWAYS_INLINE void multiply(const recursion *r, const vd *in, const double *matrix, const int size,
-                            vd sums[MOST_SUMS]) {
+                            vd sums[MAX_SUMS]) {
     for (int b = 0; b < size; b++)
         sums[b] = in[0] * matrix[b];
     for (int64_t i = 1; i < r->n; i++)
@@ -105,7 +105,7 @@ static vd filter_segment(const recursion *shared, int64_t first) {
             total += now[j] = r.start[j] * evidence[j];
         if (t > 0)
             FOR_STATE_GROUPS(r, j, size) {
-                vd sums[MOST_SUMS], parts[2] = {0};
+                vd sums[MAX_SUMS], parts[2] = {0};
                 multiply(&r, before, r.transitions + j, size, sums);
                 for (int b = 0; b < size; b++)
                     parts[b % 2] += now[j + b] = sums[b] * evidence[j + b];
@@ -175,7 +175,7 @@ static void count_pairs(const recursion *shared, int64_t first_step, int64_t n_s
     const vd *before = r.forward + first_step * r.n, *ahead = r.evidence + first_step * r.n;
     FOR_STATE_GROUPS(r, j, size) {
         for (int64_t i = 0; i < r.n; i++) {
-            vd sums[MOST_SUMS];
+            vd sums[MAX_SUMS];
             for (int b = 0; b < size; b++)
                 sums[b] = r.pairs[i * r.n + j + b];
             for (int64_t at = (n_steps - 1) * r.n; at >= 0; at -= r.n)
@@ -200,7 +200,7 @@ static void count_segment(const recursion *shared, int64_t first, int64_t end) {
         for (int64_t j = 0; j < r.n; j++)
             ahead[j] *= r.backward[j] * active;
         FOR_STATE_GROUPS(r, i, size) {
-            vd sums[MOST_SUMS];
+            vd sums[MAX_SUMS];
             multiply(&r, ahead, r.reversed + i, size, sums);
             for (int b = 0; b < size; b++)
                 r.backward[i + b] = sums[b] + (1 - active);

@@ -2,7 +2,7 @@
 #include "margin/joint_kernels.h"
 #include "runtime/parallel.h"
 
-enum { TILE = CSFM_JOINT_TILE, LEAST_GRAIN_ENTRIES = 16384, MOST_GRAIN_TILES = 512 };
+enum { TILE = CSFM_JOINT_TILE, LEAST_GRAIN_ENTRIES = 16384, MAX_GRAIN_TILES = 512 };
 
 /* The loss's curvature in f, x the classes, as guessed for the preconditioner. */
 #define CURVATURE 0.2
@@ -25,7 +25,7 @@ static csfm_loop tile_loop(int64_t n_rows, int64_t n_columns, int64_t n_entries,
     int64_t n_tiles = csfm_groups(n_rows, TILE), per_tile = n_entries / csfm_max(n_tiles, 1) + TILE;
     int64_t grain = csfm_groups(csfm_max(LEAST_GRAIN_ENTRIES, 16 * n_columns), per_tile);
     int64_t scratch = TILE * width + (is_sparse ? 0 : CSFM_JOINT_GROUP * n_columns);
-    return (csfm_loop){n_tiles, csfm_min(grain, MOST_GRAIN_TILES), (n_columns + 1) * width,
+    return (csfm_loop){n_tiles, csfm_min(grain, MAX_GRAIN_TILES), (n_columns + 1) * width,
                        scratch * (int64_t)sizeof(double)};
 }
 

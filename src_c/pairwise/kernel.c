@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Blocks of kernel values aim at this many, in 4, 8 or 16 rows, which divide a panel. */
-enum { BLOCK_VALUES = 1 << 15, MOST_BLOCK_ROWS = 16 };
+enum { BLOCK_VALUES = 1 << 15, MAX_BLOCK_ROWS = 16 };
 /* A product takes up to this many rows through this many points at a time, which stay in cache. */
 enum { PRODUCT_ROWS = 48, PRODUCT_POINTS = 256 };
 
@@ -38,10 +38,10 @@ static void pack_points(csfm_context *ctx, csfm_kernel *kernel, const csfm_rows 
 static void lay_out(csfm_kernel *kernel, bool is_packed) {
     kernel->stride = csfm_max(1, csfm_groups(kernel->n_points, CSFM_PANEL)) * CSFM_PANEL;
     int64_t affordable = BLOCK_VALUES / (kernel->stride + kernel->n_columns);
-    kernel->block_rows = !is_packed                      ? 1
-                         : affordable >= MOST_BLOCK_ROWS ? MOST_BLOCK_ROWS
-                         : affordable >= 8               ? 8
-                                                         : 4;
+    kernel->block_rows = !is_packed                     ? 1
+                         : affordable >= MAX_BLOCK_ROWS ? MAX_BLOCK_ROWS
+                         : affordable >= 8              ? 8
+                                                        : 4;
 }
 
 static int64_t scratch_bytes(const csfm_kernel *kernel, bool is_packed) {
@@ -101,7 +101,7 @@ static double dot_sparse_points(const csfm_kernel *kernel, const csfm_rows *rows
 void csfm_kernel_listed(csfm_context *ctx, const csfm_kernel *kernel, const csfm_rows *rows,
                         const int64_t *listed, int64_t count, double *scratch) {
     const csfm_dot_kernels *vector = CSFM_PICK(ctx, csfm_dot_kernels);
-    double norms[MOST_BLOCK_ROWS] = {0};
+    double norms[MAX_BLOCK_ROWS] = {0};
     if (kernel->kind == CSFM_PRECOMPUTED) {
         csfm_read_row(rows, listed[0], scratch);
     } else if (kernel->panels) {
@@ -120,8 +120,8 @@ void csfm_kernel_listed(csfm_context *ctx, const csfm_kernel *kernel, const csfm
 
 void csfm_kernel_block(csfm_context *ctx, const csfm_kernel *kernel, const csfm_rows *rows,
                        int64_t first, int64_t count, double *scratch) {
-    int64_t listed[MOST_BLOCK_ROWS];
-    for (int64_t q = 0; q < MOST_BLOCK_ROWS; q++)
+    int64_t listed[MAX_BLOCK_ROWS];
+    for (int64_t q = 0; q < MAX_BLOCK_ROWS; q++)
         listed[q] = first + q;
     csfm_kernel_listed(ctx, kernel, rows, listed, count, scratch);
 }

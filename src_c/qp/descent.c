@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { ROWS_PER_GRAIN = 512, MOST_ROUNDS = 500, MOST_EPOCHS = 2000, VISITS_PER_ROUND = 6 };
+enum { ROWS_PER_GRAIN = 512, MAX_ROUNDS = 500, MAX_EPOCHS = 2000, VISITS_PER_ROUND = 6 };
 enum { PREFETCH_BYTES = 2048, LONGEST_RUN = 16 };
 
 /* A sum of multiples of centred rows. For sparse rows it is `weights` less total x centre. */
@@ -192,7 +192,7 @@ static void run_round(descent_state *s, double target) {
     double band = choose_active(s), first_band = band, first_intercept = s->solution->intercept;
     int64_t visits = VISITS_PER_ROUND * csfm_max(s->descent->solver.n_rows, 4096);
     target = csfm_greater(target / 2, (s->solution->gap + imbalance(s)) / 1000);
-    for (int epoch = 0; epoch < MOST_EPOCHS && visits > 0 && !csfm_should_stop(s->ctx); epoch++) {
+    for (int epoch = 0; epoch < MAX_EPOCHS && visits > 0 && !csfm_should_stop(s->ctx); epoch++) {
         visits -= s->n_active;
         if (run_epoch(s, &band) + imbalance(s) <= target ||
             fabs(s->solution->intercept - first_intercept) > first_band)
@@ -279,7 +279,7 @@ static void optimise(descent_state *s) {
         csfm_qp_measure(s->problem, s->descent->solver.n_rows, solution);
         solution->gap += imbalance(s);
         double target = s->problem->relative_gap * solution->objective;
-        if (!(solution->gap > target) || (solution->hit_cap = round == MOST_ROUNDS))
+        if (!(solution->gap > target) || (solution->hit_cap = round == MAX_ROUNDS))
             break;
         if (settle_on_constant(s))
             return;

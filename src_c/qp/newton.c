@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MOST_PASSES = 400, SAMPLE_TILES = 128, CURVED_PER_COLUMN = 200 };
+enum { MAX_PASSES = 400, SAMPLE_TILES = 128, CURVED_PER_COLUMN = 200 };
 
 /* One problem's progress. A point is w on the scaled columns, then the intercept. */
 typedef struct {
@@ -218,7 +218,7 @@ static void solve_batch(batch *job, const csfm_qp *problems, csfm_solution *solu
         for (search *s = job->searches; s < job->searches + job->count; s++)
             s->width = csfm_greater(s->width, 0.02);
     }
-    run_passes(job, 1, MOST_PASSES);
+    run_passes(job, 1, MAX_PASSES);
     for (int64_t k = 0; k < job->count; k++)
         solutions[k].hit_cap = !job->searches[k].is_done;
 }

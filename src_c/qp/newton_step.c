@@ -1,6 +1,6 @@
 #include "qp/newton_step.h"
 
-enum { MOST_EPOCHS = 2000 };
+enum { MAX_EPOCHS = 2000 };
 
 static double dot(const double *x, const double *y, int64_t count) {
     double total = 0;
@@ -49,7 +49,7 @@ static void fit_heavy_rows(const csfm_qp *problem, const csfm_heavy_rows *heavy,
         norms[k] = dot(point, point, size) + 1e-150;
         add_multiple(step, duals[k], point, size);
     }
-    for (int epoch = 0; epoch < MOST_EPOCHS && worst > problem->relative_gap / 100; epoch++) {
+    for (int epoch = 0; epoch < MAX_EPOCHS && worst > problem->relative_gap / 100; epoch++) {
         worst = 0;
         for (int64_t k = 0; k < heavy->count; k++) {
             const double *point = heavy->whitened + k * heavy->stride;

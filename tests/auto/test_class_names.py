@@ -5,10 +5,10 @@ from samples import tickets
 
 from csfm import AutoClassifier
 from csfm._base.context import open_context
-from csfm.auto._names import Names
 from csfm.auto._space import Space
 from csfm.auto._targets import Targets
-from csfm.auto._view import Budget, EncodedRows
+from csfm.auto.views._names import Names
+from csfm.auto.views._view import Budget, EncodedRows
 
 TOPICS = {
     "billing": ("refund", "card", "invoice"),

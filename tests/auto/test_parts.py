@@ -11,16 +11,16 @@ from sklearn.linear_model import Ridge as ScikitRidge
 from sklearn.tree import ExtraTreeRegressor
 
 from csfm.auto._calibration import Link, balance
-from csfm.auto._linear import FOLD_NOISE, N_FOLDS, Ridge
-from csfm.auto._regression import NOISE, regress_on_features
 from csfm.auto._space import Space
 from csfm.auto._suggest import LEAST_DOUBT, choose_queries
 from csfm.auto._targets import Targets
 from csfm.auto._terms import Projection, TreeTerm
-from csfm.auto._trees import Tree, join_trees
-from csfm.auto._view import Budget, EncodedRows, FeatureView
-from csfm.auto._views import VIEWS
 from csfm.auto._weighing import weigh
+from csfm.auto.views._linear import FOLD_NOISE, N_FOLDS, Ridge
+from csfm.auto.views._regression import NOISE, regress_on_features
+from csfm.auto.views._trees import Tree, join_trees
+from csfm.auto.views._view import Budget, EncodedRows, FeatureView
+from csfm.auto.views._views import VIEWS
 
 ALL_VIEWS = sorted({view for views in VIEWS.values() for view in views}, key=repr)
 

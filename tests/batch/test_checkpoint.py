@@ -1,23 +1,17 @@
-import json
 import pickle
-import shutil
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 from batch.jobs import assert_fitted_as_alone, make_job, start_script
-from batch.old_jobs import OLD_JOBS
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LogisticRegression
 
 import csfm
 from csfm import fit_many
-from csfm._legacy.checkpoints import DEFAULTS, old_fingerprints
 from csfm.batch._fingerprint import fingerprint
-from csfm.cli import main
 
 
 @pytest.fixture
@@ -132,56 +126,3 @@ def test_a_fingerprint_outlasts_new_arguments_and_defaults():
     assert fingerprint(Later(2, method="other"), data) != fingerprint(Earlier(2), data)
     # Users' checkpoints are named by it, so this may never change.
     assert fingerprint(csfm.GMM(random_state=0), data) == "9e5a0fcd84aeb0a528967667"
-
-
-@pytest.fixture
-def old_folder(tmp_path, monkeypatch):
-    """A checkpoint that csfm 0.1 wrote. Any job that is not resumed fails."""
-
-    def refuse(*_, **__):
-        raise ValueError("fitted again")
-
-    for estimator, *_ in OLD_JOBS:
-        monkeypatch.setattr(type(estimator), "fit", refuse)
-    return shutil.copytree(Path(__file__).with_name("permanent") / "version-1", tmp_path / "old")
-
-
-def test_a_checkpoint_of_the_first_release_resumes(old_folder):
-    results = fit_many(OLD_JOBS, n_jobs=1, checkpoint=old_folder / "python")
-    assert list(map(type, results)) == [type(job[0]) for job in OLD_JOBS]
-
-    (first, X, y), (second, *rest) = OLD_JOBS[:2]
-    changed = [(first, X + 1, y), (clone(second).set_params(C=3), *rest)]
-    results = fit_many(changed, n_jobs=1, checkpoint=old_folder / "python")
-    assert list(map(str, results)) == ["fitted again"] * 2
-
-
-def test_the_commands_checkpoint_of_the_first_release_resumes(old_folder, capsys):
-    assert main(["batch", str(old_folder / "jobs.toml"), "--threads", "1"]) == 0
-    assert "3 done, 0 failed" in capsys.readouterr().out
-    main(["batch", str(old_folder / "more.toml"), "--threads", "1", "--json"])
-    jobs = json.loads(capsys.readouterr().out)["jobs"]
-    # Those two are the margin's on encoded counts and sequences.
-    assert [number for number, job in enumerate(jobs) if job["status"] != "done"] == [4, 7]
-    assert [job["predicted"]["a"] for job in jobs[:4]] == [14, 14, 13, 14]  # as csfm 0.1 found
-
-
-def test_the_width_of_sparse_indices_does_not_change_a_digest():
-    narrow, wide, model = sp.csr_array(np.eye(3)), sp.csr_array(np.eye(3)), csfm.LDA()
-    wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
-    assert fingerprint(model, [narrow]) == fingerprint(model, [wide])
-    assert set(old_fingerprints(model, [narrow])) == set(old_fingerprints(model, [wide])) != set()
-
-
-def test_old_digests_allow_for_new_arguments_and_changed_defaults(monkeypatch):
-    def digests(**arguments):
-        return set(old_fingerprints(csfm.GMM(**arguments), OLD_JOBS[0][1:2]))
-
-    usual = csfm.GMM().n_components
-    monkeypatch.setitem(DEFAULTS["GMM"], "n_components", usual)
-    given, left_out = digests(), digests(n_components=77)
-    monkeypatch.setitem(DEFAULTS["GMM"], "n_components", 77)
-    assert digests() == given | left_out
-    monkeypatch.delitem(DEFAULTS["GMM"], "tol")
-    assert digests()
-    assert not digests(tol=0.5)

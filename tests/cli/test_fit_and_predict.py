@@ -6,7 +6,7 @@ import pytest
 
 import csfm
 from csfm.certificates._fitting import final_step
-from csfm.datafiles import _source as source
+from csfm.io import _source as source
 
 
 @pytest.mark.parametrize("method", ["auto", "sfm", "margin"])

@@ -45,7 +45,7 @@ def test_paths_in_a_list_or_a_column(stripes):
 
 
 def test_bad_images_are_named_and_the_rest_are_done(stripes, monkeypatch):
-    monkeypatch.setattr(_images, "MOST_PIXELS", 5000)
+    monkeypatch.setattr(_images, "MAX_PIXELS", 5000)
     stripes[-1].write_text("not a picture")
     stripes[-2].write_bytes(stripes[-2].read_bytes()[:200])
     stripes[-3].unlink()

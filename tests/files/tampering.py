@@ -17,8 +17,8 @@ import numpy as np
 from files.samples import METHODS, RECIPES, fitted
 
 from csfm._base.state import FORMAT_VERSION
-from csfm.files._decoding import Deserializer
-from csfm.files._encoding import Serializer
+from csfm.persistence._decoding import Deserializer
+from csfm.persistence._encoding import Serializer
 
 
 def altered_arrays(array):

@@ -3,7 +3,7 @@ import zipfile
 
 import numpy as np
 
-from csfm.files import _archive as archive
+from csfm.persistence import _archive as archive
 
 
 def test_a_small_model_is_packed_as_zipfile_and_numpy_would(monkeypatch):

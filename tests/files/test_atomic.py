@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from csfm.files import _atomic as atomic
-from csfm.files._atomic import replacing
+from csfm.persistence import _atomic as atomic
+from csfm.persistence._atomic import replacing
 
 
 @pytest.fixture(params=["unnamed", "named"])

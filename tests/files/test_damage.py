@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from files.samples import fitted, outputs
 
-from csfm.files import ModelFileError, load, save
+from csfm.persistence import ModelFileError, load, save
 
 
 @pytest.fixture

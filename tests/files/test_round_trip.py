@@ -19,9 +19,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import csfm
-from csfm.files import _archive as archive
-from csfm.files import load, save
-from csfm.files._schema import record_of, records
+from csfm.persistence import _archive as archive
+from csfm.persistence import load, save
+from csfm.persistence._schema import record_of, records
 
 X, CLASS_CODES = draw("table", 2, seed=0)
 FEW = np.where(np.arange(len(X)) < 10, CLASS_CODES, -1)

@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from sklearn.preprocessing import normalize
 
 from csfm._native import graph, pairwise
-from csfm.auto._graph import LEAK, embed
 from csfm.auto._neighbours import CellIndex, InvertedIndex, build_index
+from csfm.auto.views._graph import LEAK, embed
 
 
 def random_points(n_rows, n_columns, seed=0):

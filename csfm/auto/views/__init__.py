@@ -1,0 +1,1 @@
+"""The views: each is one notion of which rows are alike, with its way to fit the labels."""

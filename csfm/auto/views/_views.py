@@ -1,0 +1,24 @@
+"""Which views are built on each kind of encoding."""
+
+from csfm.auto.views._boosting import Boosting
+from csfm.auto.views._clusters import Clusters
+from csfm.auto.views._graph import Graph, LocalGraph
+from csfm.auto.views._kernels import Additive, Smooth
+from csfm.auto.views._linear import Principal, Ridge, Whitened
+from csfm.auto.views._trees import Trees
+from csfm.auto.views._view import View
+from csfm.encoders._encoding import Kind
+
+VIEWS: dict[Kind, tuple[type[View], ...]] = {
+    "scaled": (Whitened, Smooth, LocalGraph, Clusters),
+    "ranks": (Principal, Additive, Graph, Trees, Boosting),
+    "flags": (Ridge,),
+    "terms": (Ridge, Graph),
+    "topics": (Ridge, Smooth, LocalGraph),
+    "embedding": (Ridge, Principal, Smooth, Graph),
+}
+
+
+def views_of(kind: Kind, is_sparse: bool) -> list[type[View]]:
+    # A term is present or not, which leaves no curve to fit.
+    return [Ridge if is_sparse and view is Additive else view for view in VIEWS[kind]]

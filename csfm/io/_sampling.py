@@ -1,0 +1,197 @@
+"""The rows that a fit holds: all of them if they fit, or else the labeled ones and a sample.
+
+What a label means depends on the whole file, so a file that does not fit is read twice here: once
+to count its labels, and once to draw the rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from csfm._base.arrays import Array, Floats, Indices, Mask
+from csfm._base.labels import MAX_CLASSES
+from csfm._base.warnings import warn
+from csfm.io._cells import Cells, Missing, holds_values
+from csfm.io._label_files import read_labels_by_name, read_labels_in_order
+from csfm.io._labels import FileLabels, read_file_labels
+from csfm.io._options import Options
+from csfm.io._source import SHEET_CELL, Batch, Column, Source, join
+
+# What a held row costs on its way to features: copies of its bytes, and more for each cell and row.
+COPIES, CELL_BYTES, ROW_BYTES = 3, 24, 200
+MAX_SPELLINGS = 20 * MAX_CLASSES
+LABELED_SHARE = 0.8  # of the memory, when the labeled and the unlabeled rows both need more
+MIN_OF_A_CLASS = 30
+SMALL_PART = 200  # rows
+
+
+@dataclass(frozen=True)
+class RowSample:
+    positions: Indices  # of the held rows among the file's, from 0
+    labels_of: Callable[[Batch, int], Array]  # y for any batch, given its first row's position
+
+
+@dataclass(frozen=True)
+class HeldRows:
+    batch: Batch
+    labels: FileLabels  # `y` is of the held rows, and the counts are of the whole file
+    sample: RowSample | None  # None if all the rows are held
+    nbytes: int
+
+
+def hold_rows(
+    source: Source, target: int | None, options: Options, refuse: Callable[[str], ValueError]
+) -> HeldRows:
+    """``target`` is the column of labels, if any. ``refuse`` words what is wrong with them."""
+
+    def own_labels(batch: Batch) -> Column:
+        column = batch.labels if target is None else batch.columns[target]
+        if column is None:
+            return pa.nulls(len(batch.places), pa.large_string())
+        if not holds_values(column):
+            raise refuse("are lists, and a row takes one label")
+        return column
+
+    def interpret(column: Column, sizes: Indices | None = None) -> FileLabels:
+        is_svmlight = source.kind == "sparse"
+        return read_file_labels(column, options.unlabeled, sizes, is_svmlight=is_svmlight)
+
+    tally, held, names = _Tally(refuse), [], []
+    n_rows = nbytes = 0
+    for batch in source.batches:
+        held.append(batch)
+        n_rows, nbytes = n_rows + len(batch.places), nbytes + int(row_costs(batch).sum())
+        if options.labels and source.kind == "sequences":
+            names += batch.columns[0].to_pylist()
+        while held and nbytes > options.most_held_bytes:
+            passed = held.pop(0)
+            if not options.labels:
+                tally.add(own_labels(passed), row_costs(passed))
+
+    given = _read_label_file(options, n_rows, names)
+    if held:
+        rows = join(held)
+        return HeldRows(rows, interpret(own_labels(rows) if given is None else given), None, nbytes)
+
+    if given is not None:
+        tally.add(given, np.broadcast_to(nbytes / n_rows, n_rows))
+    distinct = interpret(pa.concat_arrays(tally.values), tally.sizes)
+
+    def codes_of(batch: Batch, start: int) -> Indices:
+        size = len(batch.places)
+        return tally.codes(own_labels(batch) if given is None else given.slice(start, size))
+
+    rates = _sampling_rates(tally, distinct, options.most_held_bytes)
+    rows, codes, positions = _draw(source, codes_of, rates, options.seed)
+    labels = replace(distinct, y=distinct.y[codes], is_labeled=distinct.is_labeled[codes])
+    if (n_kept := np.count_nonzero(labels.is_labeled)) < sum(labels.counts.values()):
+        warn(
+            f"Only {n_kept:,} of the {sum(labels.counts.values()):,} labeled rows, drawn at "
+            "random, are learned from. A higher --memory-limit makes room for more."
+        )
+    sample = RowSample(positions, lambda batch, start: distinct.y[codes_of(batch, start)])
+    return HeldRows(rows, labels, sample, int(row_costs(rows).sum()))
+
+
+def row_costs(batch: Batch) -> Floats:
+    """Return the bytes that each row would take. They are not averaged, since rows are uneven."""
+    sizes, shared = np.zeros(len(batch.places)), 0
+    for column in batch.columns:
+        shared += _fixed_bytes(column)
+        texts = column.field("text") if column.type == SHEET_CELL else column
+        if texts.type in (pa.string(), pa.large_string()):
+            sizes += pc.binary_length(texts).fill_null(0).to_numpy()
+    if sp.issparse(batch.features):
+        sizes += 12 * np.diff(batch.features.indptr)
+    elif batch.features is not None:
+        sizes += list(map(len, batch.features))
+    return COPIES * (sizes + shared) + CELL_BYTES * len(batch.columns) + ROW_BYTES
+
+
+def _fixed_bytes(column: Column) -> int:
+    if column.type == SHEET_CELL:
+        return 48
+    if pa.types.is_nested(column.type) or column.type in (pa.binary(), pa.large_binary()):
+        return int(column.nbytes // len(column))
+    return 8
+
+
+class _Tally:
+    """The distinct labels, with the number of rows and of bytes that each has."""
+
+    def __init__(self, refuse: Callable[[str], ValueError]) -> None:
+        self.values: list[Column] = []  # in pieces, and of the file's own type
+        self.sizes: Indices = np.zeros(0, np.int64)
+        self.nbytes: Floats = np.zeros(0)
+        self._places: dict[str, int] = {}
+        self._refuse = refuse
+
+    def add(self, column: Column, costs: Floats) -> None:
+        n_known = len(self._places)
+        codes = self.codes(column)
+        n_values = len(self._places)
+        if n_values > MAX_SPELLINGS:
+            raise self._refuse(f"have over {MAX_SPELLINGS:,} values, too many for classes")
+        if n_new := n_values - n_known:
+            first_rows = np.unique(codes, return_index=True)[1]
+            self.values.append(column.take(first_rows[-n_new:]))
+        self.sizes = np.pad(self.sizes, (0, n_new)) + np.bincount(codes, None, n_values)
+        self.nbytes = np.pad(self.nbytes, (0, n_new)) + np.bincount(codes, costs, n_values)
+
+    def codes(self, column: Column) -> Indices:
+        """Return each row's place among the distinct labels."""
+        cells = Cells(column, Missing(()))
+        places = [self._places.setdefault(text, len(self._places)) for text in cells.texts]
+        return np.array(places)[cells.codes]
+
+
+def _sampling_rates(tally: _Tally, labels: FileLabels, most_bytes: float) -> Floats:
+    """Return the share of the rows to keep, for each distinct label."""
+    is_labeled: Mask = labels.is_labeled
+    labeled, unlabeled = tally.nbytes[is_labeled].sum(), tally.nbytes[~is_labeled].sum()
+    for_labeled = min(labeled, max(most_bytes - unlabeled, LABELED_SHARE * most_bytes))
+    rates = np.where(
+        is_labeled, for_labeled / max(labeled, 1), (most_bytes - for_labeled) / max(unlabeled, 1)
+    )
+    class_sizes = [labels.counts.get(name, sum(labels.unlabeled.values())) for name in labels.y]
+    return np.asarray(np.maximum(rates, MIN_OF_A_CLASS / np.array(class_sizes)))
+
+
+def _read_label_file(options: Options, n_rows: int, names: list[str]) -> Column:
+    if options.labels is None:
+        return None
+    if names:
+        return read_labels_by_name(options.labels, options.encoding, names)
+    return read_labels_in_order(options.labels, options.encoding, n_rows)
+
+
+def _draw(
+    source: Source, codes_of: Callable[[Batch, int], Indices], rates: Floats, seed: int
+) -> tuple[Batch, Indices, Indices]:
+    """Return the rows drawn, their labels' codes and their positions."""
+    rng, start = np.random.default_rng(seed), 0
+    parts: list[Batch] = []
+    codes, positions = [], []
+    for batch in source.batches:
+        own_codes = codes_of(batch, start)
+        if len(kept := np.flatnonzero(rng.random(len(own_codes)) < rates[own_codes])):
+            parts.append(_take(batch, kept))
+            codes.append(own_codes[kept])
+            positions.append(start + kept)
+        # An Arrow array takes half a kilobyte, however few rows it has.
+        if len(parts) > 1 and len(parts[-2].places) < SMALL_PART:
+            parts[-2:] = [join(parts[-2:])]
+        start += len(own_codes)
+    return join(parts), np.concatenate(codes), np.concatenate(positions)
+
+
+def _take(batch: Batch, rows: Indices) -> Batch:
+    features, indices = batch.features, pa.array(rows)
+    if features is not None:
+        features = features[rows] if sp.issparse(features) else [features[row] for row in rows]
+    labels = None if batch.labels is None else batch.labels.take(indices)
+    return Batch(batch.places[rows], [c.take(indices) for c in batch.columns], features, labels)

@@ -1,0 +1,157 @@
+"""What every reader gives: the file's own columns as Arrow arrays, a batch of rows at a time."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+
+from csfm._base.arrays import Indices
+from csfm.io._formulas import unescaped
+
+# A batch ends at whichever of these it reaches first.
+BATCH_ROWS, BATCH_CELLS, BATCH_CHARACTERS = 10_000, 2_000_000, 20_000_000
+ROW_CELLS = 4  # What a row itself costs, in cells.
+# The most that such a batch takes between the parser and the writer.
+BATCH_BYTES = 400_000_000
+_room: ContextVar[float] = ContextVar("room", default=math.inf)
+
+# A spreadsheet's column may mix types, so each of its cells is one of these.
+SHEET_CELL = pa.struct(
+    {
+        "text": pa.large_string(),
+        "number": pa.float64(),  # if it is a number, or the seconds of a duration
+        "stored": pa.string(),  # as the sheet stores it, if it is not text
+        "stored_type": pa.string(),  # "n" for a number, date or duration, "b" for true or false
+        "number_format": pa.string(),
+    }
+)
+
+Kind: TypeAlias = Literal["table", "sparse", "sequences"]
+Column: TypeAlias = Any  # an Arrow array
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Batch:
+    places: Indices  # the line, row or record at which the user finds each row, from 1
+    columns: list[Column]  # exactly as in the file, and of the same types in every batch
+    features: Any = None  # a sparse matrix or a list of sequences; a table's are in its columns
+    labels: Column = None  # when the format has a place for them
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: Kind
+    unit: str  # what a place counts
+    header: list[str]  # as in the file
+    batches: Iterable[Batch]
+    is_named: bool = True  # False if the header is made up from the columns' positions
+    has_header_row: bool = False  # whether it was taken from among the rows
+    label_place: int | None = None  # the column that the format sets aside for labels
+    index_names: Sequence[str] = ()  # columns in which pandas stored a data frame's index
+    delimiter: str | None = None  # of a CSV file
+    has_byte_order_mark: bool = False
+    schema_metadata: dict[bytes, bytes] = field(default_factory=dict)
+    folder: Path | None = None  # from which the paths in its cells start
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names by which columns are known: without padding, and never blank."""
+        pairs = zip(self.header, numbered_names(len(self.header)), strict=True)
+        return [" ".join(unescaped(own).split()) or name for own, name in pairs]
+
+
+def numbered_names(count: int) -> list[str]:
+    return [f"column {place + 1}" for place in range(count)]
+
+
+@contextmanager
+def batches_within(nbytes: int) -> Iterator[None]:
+    """Have every reader and writer make its batches small enough for so much memory."""
+    token = _room.set(nbytes)
+    try:
+        yield
+    finally:
+        _room.reset(token)
+
+
+def room_for_batches() -> float:
+    return _room.get()
+
+
+def batch_bytes() -> int:
+    return int(min(_room.get(), BATCH_BYTES))
+
+
+def rows_per_batch(n_columns: int, row_size: float = 0) -> int:
+    """``row_size`` is the characters or bytes of a typical row, where that is known."""
+    most = min(BATCH_CELLS / (n_columns + ROW_CELLS), BATCH_CHARACTERS / max(row_size, 1))
+    return max(1, min(BATCH_ROWS, int(most * batch_bytes() / BATCH_BYTES)))
+
+
+def next_group(
+    items: Iterator[Item], most: int, size_of: Callable[[Item], int], share: float = 1.0
+) -> list[Item]:
+    """Take ``most`` items, or fewer if their sizes add up to that share of BATCH_CHARACTERS."""
+    group, total, most_size = [], 0, share * BATCH_CHARACTERS
+    for item in items:
+        group.append(item)
+        total += size_of(item)
+        if len(group) == most or total >= most_size:
+            break
+    return group
+
+
+def in_groups(
+    items: Iterable[Item], most: int, size_of: Callable[[Item], int]
+) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while group := next_group(remaining, most, size_of, batch_bytes() / BATCH_BYTES):
+        yield group
+
+
+def text_column(texts: Iterable[str | None]) -> Column:
+    return pa.array(texts, pa.large_string())
+
+
+def join(batches: Sequence[Batch]) -> Batch:
+    """Return all the rows as one batch."""
+    return Batch(
+        np.concatenate([batch.places for batch in batches]),
+        [_join_parts(parts) for parts in zip(*(batch.columns for batch in batches), strict=True)],
+        _join_parts([batch.features for batch in batches]),
+        _join_parts([batch.labels for batch in batches]),
+    )
+
+
+def _join_parts(parts: Sequence[Any]) -> Any:
+    if parts[0] is None or len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], list):
+        return list(chain.from_iterable(parts))
+    if not sp.issparse(parts[0]):
+        return pa.concat_arrays(parts)
+    width = max(part.shape[1] for part in parts)
+    for part in parts:
+        part.resize(part.shape[0], width)
+    return sp.vstack(parts, format="csr")
+
+
+@contextmanager
+def reading_as(description: str) -> Iterator[None]:
+    """Blame the file for whatever a library raises on it; each has many kinds of error."""
+    try:
+        yield
+    except (MemoryError, Warning):
+        raise
+    except Exception as error:
+        raise ValueError(f"The file cannot be read as {description}: {error}") from None

@@ -1,0 +1,1 @@
+"""From bytes to cells: a reader for each format."""

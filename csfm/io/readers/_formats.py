@@ -1,0 +1,102 @@
+"""Opening a file with the reader for its format."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from csfm._base.warnings import silenced
+from csfm.io._options import EXTENSIONS, TEXT_FORMATS, Options, format_of, is_gzipped
+from csfm.io._source import Batch, Source
+from csfm.io.readers._arff import read_arff
+from csfm.io.readers._delimited import read_delimited
+from csfm.io.readers._fasta import read_fasta
+from csfm.io.readers._folders import read_folder
+from csfm.io.readers._json_lines import read_json_lines
+from csfm.io.readers._numpy_files import read_npy, read_npz
+from csfm.io.readers._parquet import read_parquet
+from csfm.io.readers._spreadsheet import read_spreadsheet
+from csfm.io.readers._svmlight import read_svmlight
+
+READERS = {
+    "csv": read_delimited,
+    "xlsx": read_spreadsheet,
+    "jsonl": read_json_lines,
+    "arff": read_arff,
+    "parquet": read_parquet,
+    "svmlight": read_svmlight,
+    "fasta": read_fasta,
+    "npy": read_npy,
+    "npz": read_npz,
+    "folder": read_folder,
+}
+FORMATS_BY_FLAG = {
+    "encoding": (*TEXT_FORMATS, "folder"),
+    "delimiter": ("csv",),
+    "header_row": ("csv", "xlsx"),
+    "no_header": ("csv", "xlsx"),
+    "sheet": ("xlsx",),
+    **dict.fromkeys(
+        ["target", "decimal", "missing", "ignore", "text", "number", "prose"],
+        ("csv", "xlsx", "jsonl", "arff", "parquet", "npy", "npz"),
+    ),
+}
+
+
+def open_source(path: Path, options: Options) -> Source:
+    """Return a file that has at least one row. Each loop over its batches reads it anew."""
+    path.stat()  # A file that is not there is the first thing to say.
+    name = options.format or ("folder" if path.is_dir() else format_of(path))
+    if name is None:
+        raise ValueError(
+            f"The name does not tell the format; pass --format with one of {', '.join(EXTENSIONS)}."
+        )
+    if is_gzipped(path) and name not in TEXT_FORMATS:
+        raise ValueError(f"Only text formats are read gzipped; unpack this {name} file first.")
+    for flag, formats in FORMATS_BY_FLAG.items():
+        is_for_labels = flag == "encoding" and options.labels
+        if getattr(options, flag) and name not in formats and not is_for_labels:
+            raise ValueError(f"--{flag.replace('_', '-')} does not apply to {name} files.")
+    stamp = _stamp(path)
+    source = READERS[name](path, options)
+    rest = iter(source.batches)
+    first = next(rest, None)
+    if first is None or not source.header:
+        raise ValueError("The file has no rows of data.")
+
+    def read_again() -> Iterator[Batch]:
+        if not (path.is_file() or path.is_dir()):
+            raise ValueError("The rows must be read twice, which a pipe does not allow.")
+        if _stamp(path) != stamp:
+            raise ValueError("The file changed while it was being read.")
+        return iter(READERS[name](path, options).batches)
+
+    folder = None if name == "folder" else path.parent
+    return replace(source, batches=_Batches(first, rest, read_again), folder=folder)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+class _Batches:
+    """The first loop goes on from the opening, so a pipe will do. Later ones repeat no warning."""
+
+    def __init__(
+        self, first: Batch, rest: Iterator[Batch], read_again: Callable[[], Iterator[Batch]]
+    ) -> None:
+        self._unread, self._rest, self._read_again = [first], rest, read_again
+
+    def __iter__(self) -> Iterator[Batch]:
+        if self._unread:
+            yield self._unread.pop()
+            yield from self._rest
+            return
+        with silenced():
+            batches = self._read_again()
+        while True:
+            with silenced():
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield batch

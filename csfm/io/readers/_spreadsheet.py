@@ -1,0 +1,102 @@
+"""Reading the table in an Excel workbook."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from csfm._base.warnings import warn
+from csfm.encoders._values import plain
+from csfm.io._options import Options
+from csfm.io._source import SHEET_CELL, Column, Source, reading_as
+from csfm.io.readers._grid import filled_rows, read_grid, take_sample
+from csfm.io.readers._headers import Row, count_filled
+from csfm.io.readers._workbook import Sheet, Workbook
+
+FORMAT = "an xlsx workbook"
+HEADER_ROWS = 10  # among which a sheet's header is expected
+
+
+def read_spreadsheet(path: Path, options: Options) -> Source:
+    return read_grid(_rows(path, options), "row", options, _column, cell_cost=5)
+
+
+def _rows(path: Path, options: Options) -> Iterator[Row]:
+    with path.open("rb") as file:
+        with reading_as(FORMAT):
+            workbook = Workbook(file)
+        if options.sheet is None:
+            sheet = _find_table(workbook, options)
+        else:
+            sheet = _find_named(workbook.sheets, options.sheet)
+        with reading_as(FORMAT):
+            yield from _unmerged(workbook.rows(sheet), workbook.merged_ranges(sheet))
+    if workbook.uncalculated:
+        first, count = workbook.uncalculated
+        warn(
+            f"{count:,} cells, the first in row {first}, hold formulas that were never calculated, "
+            "and are read as empty or 0. Open the file in a spreadsheet and save it."
+        )
+
+
+def _find_named(sheets: list[Sheet], name: str) -> Sheet:
+    for sheet in sheets:
+        if sheet.title.casefold() == name.casefold():
+            return sheet
+    raise ValueError(f"--sheet names {name!r}, but the sheets are {[s.title for s in sheets]}.")
+
+
+def _find_table(workbook: Workbook, options: Options) -> Sheet:
+    """Return the first sheet that has the columns wanted, or else is more than notes."""
+    if len(workbook.sheets) == 1:
+        return workbook.sheets[0]
+    sizes, words = {}, {}
+    with reading_as(FORMAT):
+        for sheet in (sheet for sheet in workbook.sheets if sheet.is_visible):
+            if rows := [cells for _, cells in take_sample(filled_rows(workbook.rows(sheet)))]:
+                sizes[sheet] = sum(map(count_filled, rows))
+                words[sheet] = [
+                    {plain(c).casefold() for c in row} - {""} for row in rows[:HEADER_ROWS]
+                ]
+    if not sizes:
+        raise ValueError("The file is empty.")
+
+    largest = max(sizes, key=sizes.__getitem__)
+    names = {plain(name).casefold() for name in options.wanted_columns}
+    # A short sheet with the header of the largest is a table too.
+    names = names or max(words[largest], key=len)
+    matching = [sheet for sheet in sizes if any(names <= row for row in words[sheet])]
+    chosen = next(
+        sheet
+        for sheet in sizes
+        if sheet in matching
+        or (4 * sizes[sheet] >= sizes[largest] and not (options.wanted_columns and matching))
+    )
+    if len(sizes) > 1:
+        titles = [sheet.title for sheet in sizes]
+        warn(f"Of the sheets {titles}, {chosen.title!r} is read. --sheet names another.")
+    return chosen
+
+
+def _unmerged(rows: Iterator[Row], ranges: list[tuple[int, int, int]]) -> Iterator[Row]:
+    """Repeat a merged cell down its first column. Across, it is a title or a group's name."""
+    starts: dict[int, list[tuple[int, int]]] = {}
+    for top, bottom, column in ranges:
+        starts.setdefault(top, []).append((bottom, column))
+    running: dict[int, tuple[int, str]] = {}  # by column: the last row, and the cell
+    for place, cells in rows:
+        for column, (bottom, cell) in list(running.items()):
+            if place > bottom:
+                del running[column]
+            else:
+                cells += [""] * (column - len(cells))
+                cells[column - 1] = cell
+        for bottom, column in starts.get(place, ()):
+            if column <= len(cells) and cells[column - 1]:
+                running[column] = bottom, cells[column - 1]
+        yield place, cells
+
+
+def _column(cells: Sequence[str]) -> Column:
+    text_only = (None,) * (SHEET_CELL.num_fields - 1)
+    return pa.array([(c or None, *getattr(c, "fields", text_only)) for c in cells], SHEET_CELL)

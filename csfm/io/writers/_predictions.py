@@ -1,0 +1,185 @@
+"""Writing a file's own columns, untouched, with the predictions after them."""
+
+import codecs
+import csv
+import gzip
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from csfm._base.arrays import Array, Floats
+from csfm.io._cells import as_text
+from csfm.io._formulas import escaped
+from csfm.io._options import extension_of, format_of, is_gzipped
+from csfm.io._source import SHEET_CELL, Column, Source, batch_bytes, text_column
+from csfm.io.writers._workbook import write_sheet
+
+CONFIDENCE_DECIMALS = 4
+FINAL_NAMES, PROBABILITY_PREFIX = ("final_label", "label_source"), "probability_of_"
+ARRAY_BYTES = 500  # What an Arrow array takes besides its values.
+
+
+@dataclass(frozen=True)
+class Predictions:
+    columns: list[Column]  # the file's own
+    labels: Array  # as text
+    confidence: Floats
+    final: tuple[Array, Array] | None = None  # each row's final label, and its source
+    probabilities: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Style:
+    """How the input was written, which the output follows where it can."""
+
+    source: Source
+    extension: str
+    encoding: str | None
+    decimal: str | None
+    has_integer_labels: bool
+    has_final: bool = False
+    classes: Sequence[str] = ()  # whose probabilities are written
+
+    @property
+    def header(self) -> list[str]:
+        added = ["predicted", "confidence", *FINAL_NAMES * self.has_final]
+        added += [PROBABILITY_PREFIX + name for name in self.classes]
+        return [*self.source.header, *_numbered(added, self.source.names)]
+
+
+def _numbered(added: list[str], names: list[str]) -> list[str]:
+    """Number the new columns if the file has such columns already."""
+    taken = {name.casefold() for name in names}
+    suffixes = (f"_{number}" if number > 1 else "" for number in count(1))
+    tries = ([name + suffix for name in added] for suffix in suffixes)
+    return next(tried for tried in tries if taken.isdisjoint(map(str.casefold, tried)))
+
+
+def find_added_columns(names: list[str]) -> list[int]:
+    """Return the places of the columns that earlier runs added."""
+    places: list[int] = []
+    for place, name in enumerate(names):
+        if re.fullmatch(r"predicted(_\d+)? confidence\1?", " ".join(names[place : place + 2])):
+            places += [place, place + 1]
+        elif places[-1:] == [place - 1] and name.startswith((*FINAL_NAMES, PROBABILITY_PREFIX)):
+            places.append(place)
+    return places
+
+
+def check_output_name(path: Path) -> None:
+    name = format_of(path)
+    if name != "csv" and (is_gzipped(path) or extension_of(path) not in (".xlsx", ".parquet")):
+        raise ValueError(
+            f"--out names {path}, and must end in .csv or .tsv (with or without .gz), .xlsx or "
+            ".parquet."
+        )
+
+
+def write_file(file: BinaryIO, path: Path, style: Style, parts: Iterable[Predictions]) -> None:
+    """Write in the format that ``path`` names."""
+    if format_of(path) == "parquet":
+        _write_parquet(file, style, parts)
+    elif format_of(path) == "xlsx":
+        write_sheet(file, style.header, (p.columns + _added_columns(style, p) for p in parts))
+    elif is_gzipped(path):
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+            write_delimited(packed, extension_of(path), style, parts)
+    else:
+        write_delimited(file, extension_of(path), style, parts)
+
+
+def write_delimited(file: Any, extension: str, style: Style, parts: Iterable[Predictions]) -> None:
+    own = style.source.delimiter or ","
+    if extension in (".tsv", ".tab"):
+        delimiter = "\t"
+    else:
+        delimiter = "," if own == "\t" and extension != style.extension else own
+    decimal = "," if style.decimal == "," and style.source.delimiter else "."
+    text = codecs.getwriter(style.encoding or "utf-8")(file)
+    # Excel takes a file without the mark for its own code page.
+    text.write("\ufeff" * style.source.has_byte_order_mark)
+    writer = csv.writer(_UnixLines(text), delimiter=delimiter)
+    # A CSV file's own cells come back as they were; those of other formats were never formulas.
+    is_converted = style.source.delimiter is None
+    writer.writerow(map(escaped, style.header) if is_converted else style.header)
+    for part in parts:
+        added = (
+            [f"{p:.{CONFIDENCE_DECIMALS}f}".replace(".", decimal) for p in values]
+            if kind == "probability"
+            else map(cache(escaped), values)
+            for kind, values in _added_values(part)
+        )
+        columns = [_texts(column, is_converted) for column in part.columns]
+        writer.writerows(zip(*columns, *added, strict=True))
+
+
+def _texts(column: Column, is_converted: bool) -> list[str | None]:
+    texts: list[str | None] = as_text(column).to_pylist()
+    if not is_converted or pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return texts
+    return [text and escaped(text) for text in texts]
+
+
+@dataclass(frozen=True)
+class _UnixLines:
+    """With ``lineterminator="\\n"``, csv would not quote a cell that holds a carriage return."""
+
+    file: codecs.StreamWriter
+
+    def write(self, line: str) -> None:
+        self.file.write(line.removesuffix("\r\n") + "\n")
+
+
+def _added_values(part: Predictions) -> list[tuple[str, Array]]:
+    values = [("label", part.labels), ("probability", part.confidence)]
+    if part.final is not None:
+        values += zip(("label", "text"), part.final, strict=True)
+    if part.probabilities is not None:
+        values += [("probability", column) for column in part.probabilities.T]
+    return values
+
+
+def _added_columns(style: Style, part: Predictions) -> list[Column]:
+    def as_column(kind: str, values: Array) -> Column:
+        if kind == "probability":
+            return pa.array(np.round(values, CONFIDENCE_DECIMALS))
+        texts = text_column(values)
+        return texts.cast(pa.int64()) if kind == "label" and style.has_integer_labels else texts
+
+    return [as_column(*added) for added in _added_values(part)]
+
+
+def _write_parquet(file: BinaryIO, style: Style, parts: Iterable[Predictions]) -> None:
+    def as_rows(part: Predictions) -> Any:
+        own = [as_text(c) if c.type == SHEET_CELL else c for c in part.columns]
+        metadata = style.source.schema_metadata
+        return pa.record_batch(own + _added_columns(style, part), style.header, metadata=metadata)
+
+    with ExitStack() as stack:
+        writer = None
+        for group in _row_groups(map(as_rows, parts)):
+            writer = writer or stack.enter_context(pq.ParquetWriter(file, group.schema))
+            writer.write_table(group)
+            del group  # before the next is gathered
+
+
+def _row_groups(batches: Iterable[Any]) -> Iterator[Any]:
+    """Join the batches, since the writer keeps a kilobyte for each column of each row group."""
+    group, nbytes = [], 0
+    for rows in batches:
+        group.append(rows)
+        nbytes += rows.nbytes + ARRAY_BYTES * rows.num_columns
+        if nbytes > batch_bytes() / 4:
+            yield pa.Table.from_batches(group)
+            group, nbytes = [], 0
+    if group:
+        yield pa.Table.from_batches(group)

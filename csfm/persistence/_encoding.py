@@ -1,0 +1,127 @@
+"""From a model to JSON and arrays. docs/model-files.md lists the tags."""
+
+import math
+import os
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from csfm._base.arrays import Array
+from csfm._base.validation import draw_seed
+from csfm.persistence._archive import ARRAY_KINDS
+from csfm.persistence._pipelines import export_foreign
+from csfm.persistence._schema import record_of
+
+_GENERATORS = (np.random.RandomState, np.random.Generator)
+
+
+class Serializer:
+    """Turns values into JSON, and collects the arrays that it names."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Array] = {}
+        # By id. Holding the array keeps its id from being used again.
+        self._first_members: dict[int, tuple[str, object]] = {}
+
+    def encode(self, value: Any, place: str) -> Any:
+        """``place`` says where the value lies, for error messages."""
+        kind = type(value)
+        if value is None or kind in (bool, int, str):
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else {"float": str(value)}
+        if kind is bytes:
+            return {"bytes": value.hex()}
+        if kind in (list, tuple):
+            items = [self.encode(item, f"{place}[{at}]") for at, item in enumerate(value)]
+            return items if kind is list else {"tuple": items}
+        if isinstance(value, Mapping):
+            return self._mapping(value, place)
+        if isinstance(value, np.generic):
+            return self._scalar(value, place)
+        if isinstance(value, np.ndarray) or sp.issparse(value):
+            return self._array(value, place)
+        if (record := record_of(kind)) is None:
+            raise _refusal(f"a {kind.__qualname__}", place)
+        state = export_foreign(value) if record.is_foreign else value._export_state()
+        state = {key: _storable_argument(key, item) for key, item in state.items()}
+        attributes = {key: self.encode(item, f"{place}.{key}") for key, item in state.items()}
+        return {"object": [record.name, attributes]}
+
+    def _mapping(self, value: Mapping[Any, Any], place: str) -> Any:
+        items = {key: self.encode(item, f"{place}[{key!r}]") for key, item in value.items()}
+        if all(type(key) is str for key in items):
+            return {"dict": items}
+        return {"pairs": [[self.encode(key, place), item] for key, item in items.items()]}
+
+    def _scalar(self, value: np.generic, place: str) -> Any:
+        if isinstance(value, str | bytes):
+            return self.encode(value.item(), place)
+        return {"scalar": self._add(np.asarray(value), place)}
+
+    def _array(self, value: Any, place: str) -> Any:
+        if id(value) in self._first_members:
+            return {"same": self._first_members[id(value)][0]}
+        node: Any
+        if sp.issparse(value):
+            if value.format not in ("csr", "csc"):
+                raise _refusal(f"a {type(value).__name__}", place)
+            members = [self._add(part, place) for part in (value.data, value.indices, value.indptr)]
+            first, shape = members[0], [int(size) for size in value.shape]
+            node = {"sparse": [type(value).__name__, shape, *members]}
+        elif value.dtype.kind in "OT":
+            distinct, codes = self._factorize(value, place)
+            first = self._add(codes, place)
+            node = {"objects": [distinct, first]}
+        else:
+            first = self._add(value, place)
+            node = {"array": first}
+        self._first_members[id(value)] = first, value
+        return node
+
+    def _factorize(self, array: Array, place: str) -> tuple[list[Any], Array]:
+        """Text labels come as one object a row, but few of them differ."""
+        places: dict[tuple[type, Any], int] = {}
+        codes = [places.setdefault((type(item), item), len(places)) for item in array.flat]
+        distinct = [self.encode(item, place) for _, item in places]
+        return distinct, np.array(codes, np.min_scalar_type(len(places))).reshape(array.shape)
+
+    def _add(self, array: Array, place: str) -> str:
+        if array.dtype.kind not in ARRAY_KINDS:
+            raise _refusal(f"an array of {array.dtype}", place)
+        name = f"{len(self.arrays)}.npy"
+        self.arrays[name] = np.asarray(array)
+        return name
+
+
+def _storable_argument(name: str, value: Any) -> Any:
+    """Replace the foreign objects that estimators take as arguments."""
+    if name == "init" and not (isinstance(value, str) or _is_own(value)):
+        # Prediction does not need it, and another fit refuses this text.
+        return f"{type(value).__name__} (not stored)"
+    if isinstance(value, _GENERATORS):
+        return draw_seed(deepcopy(value))
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if name in ("text_model", "image_model") and isinstance(value, list | tuple):
+        return [_storable_argument(name, model) for model in value]
+    if name == "class_prior" and hasattr(value, "__array__"):
+        return np.asarray(value)
+    if name == "unlabeled" and type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return value
+
+
+def _is_own(value: Any) -> bool:
+    record = record_of(type(value))
+    return record is not None and not record.is_foreign
+
+
+def _refusal(what: str, place: str) -> TypeError:
+    return TypeError(
+        f"Cannot save {place}, which is {what}: a model file holds only csfm's own classes, "
+        "Pipeline, StandardScaler, arrays, numbers and text. Use pickle for anything else."
+    )

@@ -1,0 +1,7 @@
+"""From format version 2: auto."""
+
+from collections.abc import Callable
+
+from csfm._base.state import State
+
+MIGRATIONS: dict[str, Callable[[State], State]] = {}
