@@ -57,6 +57,7 @@ cdef extern from "api/api.h" nogil:
         csfm_gmm mixture
         const csfm_source *source
         const int64_t *alphabet
+        void *trained
 
     ctypedef struct csfm_api:
         const void *solve_qp
@@ -65,6 +66,7 @@ cdef extern from "api/api.h" nogil:
         const void *risk_and_gradient
         const void *sample_hidden
         const void *sample_tilted
+        const void *free_model
 
     const csfm_api *csfm_api_table(const csfm_context *prototype)
     csfm_status csfm_kernel_prepare(csfm_context *, csfm_kernel *, const csfm_rows *points)
@@ -81,7 +83,16 @@ def publish(Context prototype not None):
         "risk_and_gradient": <uintptr_t>table.risk_and_gradient,
         "sample_hidden": <uintptr_t>table.sample_hidden,
         "sample_tilted": <uintptr_t>table.sample_tilted,
+        "free_model": <uintptr_t>table.free_model,
     }
+
+
+def trained_part(uintptr_t address):
+    """Return whether a fit's model is a margin model, and the address of its `trained`."""
+    cdef const csfm_model *model = <const csfm_model *>address
+    if model == NULL or model.trained == NULL:
+        raise ValueError("Expected the address of a model that a fit of csfm.h has made.")
+    return model.kind == CSFM_MARGIN, <uintptr_t>model.trained
 
 
 cdef double *doubles(object array, tuple shape) except NULL:

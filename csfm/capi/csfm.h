@@ -29,8 +29,31 @@ typedef struct {
     const int64_t *starts, *indices;
 } csfm_batch;
 
-/* A fitted classifier, made by csfm.capi.Model and valid while that object lives. */
+/* A fitted classifier. One from csfm.capi.Model is valid while that object lives. One from a fit
+ * below is the caller's, until free_model. */
 typedef struct csfm_model csfm_model;
+
+/* Called on the calling thread: first with done = 0, then after each step and at least every 50 ms
+ * or so, and last with done = total. Non-zero cancels the fit, which returns CSFM_CANCELLED. */
+typedef int (*csfm_progress)(void *data, int64_t done, int64_t total);
+
+/* Wherever a fit takes these, NULL means one thread, no limit and no callback. */
+typedef struct {
+    int64_t n_threads;
+    int64_t memory_limit;      /* bytes, or 0 for none */
+    csfm_progress on_progress; /* may be NULL */
+    void *progress_data;
+} csfm_fit_options;
+
+/* What a fit learns from. Each class needs a labeled row whose weight is above 0. */
+typedef struct {
+    csfm_batch rows;
+    int64_t n_columns;         /* for sequences, the symbols are 0 .. n_columns - 1 */
+    int64_t n_classes;         /* from 2 to 1000 */
+    const int32_t *codes;      /* [n_rows]: each row's class, or -1 if it is unlabeled */
+    const double *weights;     /* [n_rows], not negative; NULL for ones */
+    const double *class_prior; /* [n_classes], above 0 and adding up to 1; NULL if unknown */
+} csfm_dataset;
 
 typedef struct {
     int64_t n_classes;
@@ -100,6 +123,12 @@ typedef struct {
     int (*sample_tilted)(const csfm_options *, const csfm_model *, const csfm_batch *,
                          const int32_t *codes, const csfm_tilt_settings *, double *statistics,
                          csfm_tilt_diagnostics *);
+
+    /* Training. A fit writes a new model, or NULL if it fails, and then it has freed everything.
+     * csfm.capi.to_estimator turns the model into a Python classifier. */
+
+    /* Frees a model that a fit made. NULL is allowed. */
+    int (*free_model)(csfm_model *);
 } csfm_api;
 
 /* Include Python.h first to get these two. They need the GIL, and give NULL with an exception. */

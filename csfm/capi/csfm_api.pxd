@@ -19,6 +19,20 @@ cdef extern from "csfm.h":
 
     ctypedef struct csfm_model
 
+    ctypedef int (*csfm_progress)(void *data, int64_t done, int64_t total) noexcept nogil
+
+    ctypedef struct csfm_fit_options:
+        int64_t n_threads, memory_limit
+        csfm_progress on_progress
+        void *progress_data
+
+    ctypedef struct csfm_dataset:
+        csfm_batch rows
+        int64_t n_columns, n_classes
+        const int32_t *codes
+        const double *weights
+        const double *class_prior
+
     ctypedef struct csfm_model_shape:
         int64_t n_classes, n_columns, n_hidden, n_features, n_outputs
 
@@ -65,6 +79,7 @@ cdef extern from "csfm.h":
             const csfm_options *, const csfm_model *, const csfm_batch *, const int32_t *codes,
             const csfm_tilt_settings *, double *statistics, csfm_tilt_diagnostics *,
         ) noexcept nogil
+        int (*free_model)(csfm_model *) noexcept nogil
 
     const csfm_api *csfm_import() except NULL
     const csfm_model *csfm_model_of(object model) except NULL

@@ -48,6 +48,10 @@ struct csfm_model {
     const int64_t *alphabet;   /* sorted */
 
     csfm_auto automatic;
+
+    /* Set if a fit made the model: what the fit found, and how to free all that it points to. */
+    void *trained;
+    void (*release)(csfm_context *ctx, csfm_model *model);
 };
 
 /* Returns the table. Its calls use the pool and the instruction set of this context. */
@@ -61,6 +65,8 @@ typedef struct {
     csfm_rows rows;
     void *blocks[12];
     int n_blocks;
+    csfm_fit_options fit_options;
+    int64_t n_steps;
 } csfm_call;
 
 void csfm_start_call(csfm_call *call, const csfm_options *options);
@@ -74,6 +80,22 @@ bool csfm_require(csfm_call *call, bool condition);
 
 void *csfm_call_alloc(csfm_call *call, int64_t count, int64_t size);
 int csfm_end_call(csfm_call *call);
+
+/* Starts a fit of a model of this kind: checks the options, the rows and, unless the fit needs
+ * none, the labels, and sets *out to NULL. False on failure. */
+bool csfm_start_fit(csfm_call *call, const csfm_fit_options *options, csfm_model_kind kind,
+                    const csfm_dataset *data, bool needs_labels, csfm_model **out);
+
+/* Starts reporting progress toward this many steps of csfm_advance. False if it is cancelled. */
+bool csfm_expect_steps(csfm_call *call, int64_t n_steps);
+
+/* A zeroed model, whose `trained` points to that many zeroed bytes; NULL on failure. `release`
+ * frees what they point to, however far the fit came. */
+csfm_model *csfm_new_model(csfm_call *call, csfm_model_kind kind, int64_t trained_bytes,
+                           void (*release)(csfm_context *, csfm_model *));
+
+/* Ends the call. Hands the model, which may be NULL, to the caller, or frees it after a failure. */
+int csfm_end_fit(csfm_call *call, csfm_model *model, csfm_model **out);
 
 /* The call's rows under an SFM model. */
 typedef struct {
@@ -96,6 +118,11 @@ void csfm_auto_probabilities(csfm_call *call, double *probabilities);
 void csfm_margin_probabilities(csfm_call *call, double *probabilities);
 void csfm_sfm_probabilities(csfm_call *call, double *probabilities);
 
+/* Checks rows for a model of this kind and width, and sets call->rows. False on failure. */
+bool csfm_read_batch(csfm_call *call, csfm_model_kind kind, int64_t n_columns, bool allows_missing,
+                     const csfm_batch *batch);
+
+int csfm_api_free_model(csfm_model *);
 int csfm_api_solve_qp(const csfm_options *, const csfm_qp_problem *, double *, csfm_qp_result *);
 int csfm_api_risk(const csfm_options *, const csfm_model *, const csfm_batch *, const int32_t *,
                   double, double, const double *, double *, double *);

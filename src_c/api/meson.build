@@ -1,1 +1,1 @@
-core_sources += files('auto.c', 'encode.c', 'margin.c', 'sfm.c', 'table.c')
+core_sources += files('auto.c', 'encode.c', 'fit.c', 'margin.c', 'sfm.c', 'table.c')

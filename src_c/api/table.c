@@ -50,39 +50,45 @@ static bool columns_rise(const csfm_batch *batch, int64_t n_columns) {
     return true;
 }
 
-static bool values_valid(const double *values, int64_t count, bool are_counts) {
-    double total = 0;
+static bool values_valid(const double *values, int64_t count, bool allows_missing) {
     bool valid = true;
     for (int64_t e = 0; e < count; e++)
-        valid &= fabs(values[e]) <= 1e100;
-    for (int64_t e = 0; are_counts && e < count; e++) {
+        valid &= fabs(values[e]) <= 1e100 || (allows_missing && isnan(values[e]));
+    return valid;
+}
+
+static bool are_counts(const double *values, int64_t count) {
+    double total = 0;
+    bool valid = true;
+    for (int64_t e = 0; e < count; e++) {
         valid &= values[e] >= 1 && values[e] == floor(values[e]);
         total += values[e];
     }
     return valid && total <= INT32_MAX;
 }
 
-static bool batch_suits(const csfm_model *model, const csfm_batch *batch) {
-    bool is_lda = model->kind == CSFM_SFM_LDA;
-    if (model->kind == CSFM_SFM_HMM)
+static bool batch_suits(csfm_model_kind kind, int64_t n_columns, bool allows_missing,
+                        const csfm_batch *batch) {
+    if (kind == CSFM_SFM_HMM)
         return !batch->values && batch->starts && starts_rise(batch);
     if (!batch->values)
         return false;
     if (!batch->starts)
-        return !is_lda && !batch->indices &&
-               values_valid(batch->values, batch->n_rows * model->shape.n_columns, false);
-    return starts_rise(batch) && columns_rise(batch, model->shape.n_columns) &&
-           values_valid(batch->values, batch->starts[batch->n_rows], is_lda);
+        return kind != CSFM_SFM_LDA && !batch->indices && batch->n_rows <= INT64_MAX / n_columns &&
+               values_valid(batch->values, batch->n_rows * n_columns, allows_missing);
+    if (!starts_rise(batch) || !columns_rise(batch, n_columns))
+        return false;
+    int64_t n_entries = batch->starts[batch->n_rows];
+    return kind == CSFM_SFM_LDA ? are_counts(batch->values, n_entries)
+                                : values_valid(batch->values, n_entries, allows_missing);
 }
 
-bool csfm_start_model_call(csfm_call *call, const csfm_options *options, const csfm_model *model,
-                           const csfm_batch *batch) {
-    csfm_start_call(call, options);
-    if (!csfm_require(call, model && batch && batch->n_rows >= 1 && batch_suits(model, batch)))
+bool csfm_read_batch(csfm_call *call, csfm_model_kind kind, int64_t n_columns, bool allows_missing,
+                     const csfm_batch *batch) {
+    if (!csfm_require(call, batch && batch->n_rows >= 1 && n_columns >= 1 &&
+                                batch_suits(kind, n_columns, allows_missing, batch)))
         return false;
-    call->model = model;
     call->batch = batch;
-    int64_t n_columns = model->shape.n_columns;
     call->rows = (csfm_rows){batch->n_rows,
                              n_columns,
                              batch->values,
@@ -92,6 +98,14 @@ bool csfm_start_model_call(csfm_call *call, const csfm_options *options, const c
                              .columns = batch->indices,
                              .wide_indices = true};
     return true;
+}
+
+bool csfm_start_model_call(csfm_call *call, const csfm_options *options, const csfm_model *model,
+                           const csfm_batch *batch) {
+    csfm_start_call(call, options);
+    call->model = model;
+    return csfm_require(call, model) && csfm_read_batch(call, model->kind, model->shape.n_columns,
+                                                        model->automatic.numbers != NULL, batch);
 }
 
 static int get_shape(const csfm_model *model, csfm_model_shape *shape) {
@@ -117,8 +131,15 @@ static int predict_proba(const csfm_options *options, const csfm_model *model,
 
 const csfm_api *csfm_api_table(const csfm_context *prototype) {
     static const csfm_api table = {
-        CSFM_ABI_VERSION, sizeof(csfm_api), csfm_api_solve_qp,      get_shape,
-        predict_proba,    csfm_api_risk,    csfm_api_sample_hidden, csfm_api_sample_tilted,
+        .abi_version = CSFM_ABI_VERSION,
+        .size = sizeof(csfm_api),
+        .solve_qp = csfm_api_solve_qp,
+        .get_shape = get_shape,
+        .predict_proba = predict_proba,
+        .risk_and_gradient = csfm_api_risk,
+        .sample_hidden = csfm_api_sample_hidden,
+        .sample_tilted = csfm_api_sample_tilted,
+        .free_model = csfm_api_free_model,
     };
     shared_pool = prototype->pool;
     chosen_isa = prototype->isa;

@@ -42,8 +42,14 @@ csfm_status csfm_fail(csfm_context *ctx, csfm_status status) {
     return csfm_failure(ctx);
 }
 
+static bool is_poll_due(const csfm_context *ctx) {
+    return (ctx->polls_each_step && ctx->progress != ctx->polled_progress) ||
+           csfm_nanoseconds() >= ctx->next_poll;
+}
+
 bool csfm_should_stop(csfm_context *ctx) {
-    if (ctx->poll && csfm_this_thread() == ctx->owner && csfm_nanoseconds() >= ctx->next_poll) {
+    if (ctx->poll && csfm_this_thread() == ctx->owner && !csfm_failure(ctx) && is_poll_due(ctx)) {
+        ctx->polled_progress = ctx->progress;
         if (ctx->poll(ctx->poll_data))
             csfm_fail(ctx, CSFM_CANCELLED);
         ctx->next_poll = csfm_nanoseconds() + POLL_NANOSECONDS;

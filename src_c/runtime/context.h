@@ -11,7 +11,8 @@
 
 typedef enum { CSFM_ISA_BASELINE, CSFM_ISA_AVX2, CSFM_ISA_AVX512 } csfm_isa;
 
-/* Called on the thread that made the context, at most every 50 ms. Non-zero cancels the work. */
+/* Called on the thread that made the context, every 50 ms, and after each step if the context asks
+ * for that. Non-zero cancels the work. */
 typedef int (*csfm_poll)(void *data);
 
 /* Bytes held, and the most ever held, by everything that reports to it. */
@@ -34,6 +35,8 @@ typedef struct csfm_context {
     csfm_ledger *ledger;        /* if set, it and its outer ones are told of every allocation */
     csfm_poll poll;
     void *poll_data;
+    bool polls_each_step;
+    int64_t polled_progress;
     uintptr_t owner;   /* the thread that made it */
     int64_t next_poll; /* nanoseconds */
     /* Every extension module links its own copy of the core; this makes them share one pool. */
