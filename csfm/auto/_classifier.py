@@ -1,6 +1,6 @@
 """The classifier that chooses for its user."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -49,12 +49,18 @@ from csfm.encoders._spec import EncodingSpec
 
 
 @dataclass(frozen=True)
-class _Job:
-    """A fit's checked input, and its plan."""
+class Input:
+    """X, checked, and how it will be encoded."""
 
     X: Any
     spec: EncodingSpec
     footprint: EncodedSizes
+
+
+@dataclass(frozen=True)
+class Job(Input):
+    """A fit's input, and its plan."""
+
     plan: Plan
     budget: Budget
     class_names: list[str] | None = None
@@ -205,11 +211,16 @@ class AutoClassifier(Classifier):
         planner: AutoClassifier = clone(self)
         if is_partitioned(X):
             return planner._gather(X, y, sample_weight)[1].plan
-        return planner._prepare(X, y, sample_weight)[0].plan
+        return planner._prepare(planner._read_input(X), y, sample_weight)[0].plan
 
     @measured
     def fit(
-        self, X: Data, y: LabelsLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Data,
+        y: LabelsLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        suggested: bool = False,
     ) -> Self:
         """Fit on all rows of X, of which y labels some.
 
@@ -222,6 +233,9 @@ class AutoClassifier(Classifier):
         sample_weight : array-like of shape (n_rows,), optional
             How far each label is trusted, beside the others. A row of weight zero, labeled or not,
             is left out.
+        suggested : bool, default=False
+            Whether the labeled rows were chosen by ``suggest``. Such rows lie near the boundaries,
+            and say little of the classes' shares. Otherwise the fit infers how they were chosen.
 
         Returns
         -------
@@ -229,11 +243,13 @@ class AutoClassifier(Classifier):
             This estimator.
         """
         self._start_fit()
+        check_flag("suggested", suggested)
+        suggested = suggested or self._were_suggested
         if is_partitioned(X):
-            self._fit_partitions(X, y, sample_weight)
+            self._fit_partitions(X, y, sample_weight, suggested)
         else:
-            job, labels = self._prepare(X, y, sample_weight)
-            self._finish_fit(labels, self._learn(job, labels))
+            job, labels = self._prepare(self._read_input(X), y, sample_weight)
+            self._finish_fit(labels, self._learn(job, labels, suggested, self._build_pool)[0])
         return self
 
     @over_partitions
@@ -306,17 +322,17 @@ class AutoClassifier(Classifier):
     def _describe_fit(self) -> list[str]:
         return [*super()._describe_fit(), self.summary()]
 
-    def _fit_partitions(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit_partitions(self, X: Any, y: Any, sample_weight: Any, suggested: bool) -> None:
         """Learn from the labeled rows and a sample, here, and predict the rest where they lie."""
         rows, job, labels = self._gather(X, y, sample_weight)
-        self._learn(job, labels.take(rows))
+        self._learn(job, labels.take(rows), suggested, self._build_pool)
         self._diagnostics = self._diagnostics.among(rows, labels)
         predictor = copy(self)  # This one stays unfitted until the partitions have answered.
         predictor.classes_, predictor.transduction_ = labels.classes, labels.classes[:0]
         codes = predictor.predict_proba(X).argmax(axis=1).astype(np.int32)
         self._finish_fit(labels, cast(Any, codes).compute())
 
-    def _gather(self, X: Any, y: Any, sample_weight: Any) -> tuple[Indices, _Job, Labels]:
+    def _gather(self, X: Any, y: Any, sample_weight: Any) -> tuple[Indices, Job, Labels]:
         if self.class_names is not False and self.class_names is not None:
             raise ValueError("class_names cannot be used on Dask partitions; compute X first.")
         self._check_arguments()
@@ -326,21 +342,27 @@ class AutoClassifier(Classifier):
             read_memory_limit(self.memory_limit),
         )
         rows = choose_gathered(X, labels, self.max_rows, limit, draw_seed(self.random_state))
-        gathered, spec = read_training_input(self, gather_rows(X, sizes, rows))
-        return rows, self._plan_job(gathered, spec, labels.take(rows)), labels
+        gathered = self._read_input(gather_rows(X, sizes, rows))
+        return rows, self._plan_job(gathered, labels.take(rows)), labels
 
-    def _learn(self, job: _Job, labels: Labels) -> Codes:
-        """Set the fitted state, and return each row's predicted class."""
+    def _learn(
+        self,
+        job: Job,
+        labels: Labels,
+        suggested: bool,
+        build_pool: Callable[[Context, Job, Labels], Pool],
+    ) -> tuple[Codes, Array]:
+        """Set the fitted state. Return each row's predicted class, and the pool's scores."""
         class_weights = read_class_weight(self.class_weight, labels.classes)
         n_views = sum(len(views_of(size.kind, False)) for size in job.footprint.sizes)
         with open_context(self, 2 * n_views + 1) as context:
-            pool = self._build_pool(context, job, labels)
+            pool = build_pool(context, job, labels)
             if job.class_names:
                 pool = add_name_views(context, pool, job.class_names)
             rows = choose_labeled(labels, job.budget.n_labels, pool.seed)
             labeled = pool.batches_of(context, job.X, rows, job.footprint.row_bytes)
             targets = Targets.from_labels(labels.take(rows))
-            blend = learn(context, pool, rows, labeled, targets, job.budget, self._were_suggested)
+            blend = learn(context, pool, rows, labeled, targets, job.budget, suggested)
 
             self.plan_, self._encoder, self._ensemble = job.plan, pool.encoder, blend.ensemble
             if class_weights is not None:
@@ -357,38 +379,44 @@ class AutoClassifier(Classifier):
             )
             codes = np.full(len(labels.codes), -1, np.int32)
             codes[pool.rows] = predicted
+            scores = blend.scores
             del pool, labeled, blend
             self._predict_the_rest(context, job, codes)
-        return codes
+        return codes, scores
 
     def _prepare_views(self, X: Any) -> EmbeddedRows:
         """Build the views before there are labels. With ``warm_start`` the next fit reuses them."""
-        job = self._plan_job(*read_training_input(self, X), None)
+        job = self._plan_job(self._read_input(X), None)
         with open_context(self) as context:
             pool = self._build_pool(context, job, None)
             blocks = row_slices(len(pool.rows), 4096)
             parts = [pool.embed(context, pool.batches_at(block)) for block in blocks]
         return EmbeddedRows(pool.rows, np.concatenate(parts))
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[_Job, Labels]:
+    def _read_input(self, X: Any) -> Input:
         X, spec = read_training_input(self, X)
+        return Input(X, spec, spec.footprint(X))
+
+    def _prepare(self, data: Input, y: Any, sample_weight: Any) -> tuple[Job, Labels]:
+        n_rows = count_rows(data.X)
         if self.class_names is not False and self.class_names is not None:
-            labels, names = read_named_labels(self, spec, y, count_rows(X), sample_weight)
-            return replace(self._plan_job(X, spec, labels), class_names=names), labels
-        labels = self._read_labels(y, count_rows(X), sample_weight)
-        return self._plan_job(X, spec, labels), labels
+            labels, names = read_named_labels(self, data.spec, y, n_rows, sample_weight)
+            return replace(self._plan_job(data, labels), class_names=names), labels
+        labels = self._read_labels(y, n_rows, sample_weight)
+        return self._plan_job(data, labels), labels
 
     def _check_arguments(self) -> None:
         check_flag("warm_start", self.warm_start)
         if self.max_rows is not None:
             check_integer("max_rows", self.max_rows, 2, 2**62)
 
-    def _plan_job(self, X: Any, spec: EncodingSpec, labels: Labels | None) -> _Job:
+    def _plan_job(self, data: Input, labels: Labels | None) -> Job:
         self._check_arguments()
-        footprint, limit = spec.footprint(X), read_memory_limit(self.memory_limit)
-        return _Job(X, spec, footprint, *make_plan(footprint, labels, self.max_rows, limit))
+        limit = read_memory_limit(self.memory_limit)
+        plan, budget = make_plan(data.footprint, labels, self.max_rows, limit)
+        return Job(data.X, data.spec, data.footprint, plan, budget)
 
-    def _build_pool(self, context: Context, job: _Job, labels: Labels | None) -> Pool:
+    def _build_pool(self, context: Context, job: Job, labels: Labels | None) -> Pool:
         """Choose the rows and build their views, unless the last fit kept the same."""
         kept_key, kept = self.__dict__.pop("_kept", (None, None))
         follows_last_fit = self.warm_start and kept and not isinstance(self.random_state, Integral)
@@ -420,7 +448,7 @@ class AutoClassifier(Classifier):
             doubts[block] = 1 - leads
         return predicted, doubts
 
-    def _predict_the_rest(self, context: Context, job: _Job, codes: Codes) -> None:
+    def _predict_the_rest(self, context: Context, job: Job, codes: Codes) -> None:
         for block in self._blocks(job.footprint.row_bytes, job.budget.block_bytes):
             if len(rows := block.start + np.flatnonzero(codes[block] < 0)):
                 codes[rows] = self._probabilities(context, take(job.X, rows)).argmax(axis=1)

@@ -102,6 +102,14 @@ class Diagnostics(Stored):
             candidates=rows[self.candidates],
         )
 
+    def odds_of_labels(self) -> Array:
+        """Return each label's held-out odds against the likeliest other class."""
+        is_given = self.codes[:, None] == np.arange(self.held_out.shape[1])
+        odds = self.held_out[is_given] / np.where(is_given, 1e-30, self.held_out).max(axis=1)
+        # No other label can speak for the only one of its class.
+        odds[np.bincount(self.codes)[self.codes] == 1] = 1
+        return np.asarray(odds)
+
     def suggest(self, count: int, limit: int, is_free: Mask | None = None) -> Indices:
         """`is_free` tells which rows of X may be suggested."""
         kept = slice(None) if is_free is None else is_free[self.candidates]
