@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import atheris
 
 NAME, SECONDS = sys.argv[1:]
-PARSERS = ["csfm.io", "csfm.persistence", "csfm.labeling"]
+PARSERS = ["csfm.io", "csfm.datasets", "csfm.persistence", "csfm.labeling"]
 
 if NAME == "native":  # The editable install would hide the sanitized build on the path.
     sys.meta_path = [finder for finder in sys.meta_path if "Mesonpy" not in type(finder).__name__]

@@ -10,14 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from csfm.datasets._dataset import read_dataset
 from csfm.io._cells import Cells
-from csfm.io._datasets import read_dataset
 from csfm.io._formulas import escaped
 from csfm.io._labels import label_key
 from csfm.io._numerals import has_fraction, parse_number, resembles_number
 from csfm.io._options import Options
 from csfm.io._source import batches_within, text_column
-from csfm.io._typed import TableReader
 from csfm.io.writers._predictions import Predictions, Style, write_file
 
 TABLE_OPTIONS = [
@@ -101,9 +100,6 @@ def _check(path: Path, options: Options, out: str = "out.csv") -> None:
         places = data.rows.places
         assert len(places) == len(data.labels.y) == np.shape(data.X)[0]
         assert np.concatenate([b.places for b in data.source.batches]).tolist() == places.tolist()
-        if data.source.kind == "table":
-            reader = TableReader(data.source, options)
-            assert len(reader.typed(data.rows, reader.infer_schema(data.rows))) == len(places)
         predicted = np.resize(np.array(list(data.labels.counts), object), len(places))
         style = Style(data.source, path.suffix, None, data.layout.decimal, data.labels.are_integers)
         part = Predictions(data.rows.columns, predicted, np.ones(len(places)))

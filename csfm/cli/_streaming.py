@@ -14,11 +14,11 @@ from csfm.cli._extra_columns import add_columns
 from csfm.cli._messages import blaming
 from csfm.cli._models import FileModel
 from csfm.cli._reports import Report, count_missing
-from csfm.io._columns import read_features
-from csfm.io._datasets import Dataset
-from csfm.io._layout import Layout, match_columns, sparse_rows
+from csfm.datasets._columns import read_features
+from csfm.datasets._dataset import Dataset
+from csfm.datasets._layout import Layout, match_columns, sparse_rows
+from csfm.datasets._reader import TableReader
 from csfm.io._source import Batch
-from csfm.io._typed import TableReader
 from csfm.io.writers._predictions import Predictions, Style, write_file
 from csfm.persistence._atomic import replacing
 

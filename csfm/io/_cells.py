@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from csfm._base.arrays import Array, Floats, Indices, Mask
-from csfm.encoders._values import MISSING, category_of
+from csfm._base.spelling import MISSING, category_of
 from csfm.io._formulas import unescaped
 from csfm.io._numerals import OTHER_MARK, parse_number, resembles_number
 from csfm.io._source import SHEET_CELL, Column, text_column

@@ -8,8 +8,8 @@ import numpy as np
 
 from csfm._base.arrays import Array, Indices, Mask
 from csfm._base.labels import MAX_CLASSES, find_unlabeled, may_be_a_class
+from csfm._base.spelling import MISSING, class_key
 from csfm._base.warnings import silenced, warn
-from csfm.encoders._values import MISSING, plain
 from csfm.io._cells import ERRORS, Cells, Missing
 from csfm.io._formulas import unescaped
 from csfm.io._numerals import has_fraction
@@ -107,10 +107,7 @@ def check_guessed_labels(labels: FileLabels, where: str, remedy: str) -> None:
 
 
 def label_key(text: str) -> str:
-    text = unescaped(text)
-    if re.fullmatch(r"-?\d\.\d{6,}e[-+]\d\d|-?\d+\.0{4,}", text):  # as printf writes whole numbers
-        text = repr(float(text))
-    return plain(text).casefold()
+    return class_key(unescaped(text))
 
 
 def _choose_marker(keys: list[str], sizes: list[int], is_svmlight: bool) -> str:
@@ -150,12 +147,13 @@ def _warn_of_merges(spellings: list[Counter[str]]) -> None:
 def _warn_of_synonyms(names: dict[str, str]) -> None:
     """Point out classes that may be one. They are not merged, since Y may be a class of its own."""
     groups: defaultdict[str, list[str]] = defaultdict(list)
-    is_yes_or_no = len(names.keys() - YES - NO) <= 1
-    initials = Counter(key[0] for key in names if len(key) > 2)
-    for key, name in names.items():
+    keys = {key.casefold() for key in names}
+    is_yes_or_no = len(keys - YES - NO) <= 1
+    initials = Counter(key[0] for key in keys if len(key) > 2)
+    for key, name in ((key.casefold(), name) for key, name in names.items()):
         if is_yes_or_no and key in YES | NO:
             groups["yes" if key in YES else "no"].append(name)
-        elif key.isalpha() and len(key) != 2 and key[0] in names and initials[key[0]] == 1:
+        elif key.isalpha() and len(key) != 2 and key[0] in keys and initials[key[0]] == 1:
             groups[key[0]].append(name)  # M and male
         else:
             groups[re.sub(r"(?<=[^\W\d])[-_ ](?=\w)", "", key)].append(name)  # non-spam, non spam

@@ -36,6 +36,9 @@ class Options:
     target: str | None = None
     labels: Path | None = None
     unlabeled: str | None = None
+    multi_label: str | None = None
+    guesses: Sequence[str] = ()
+    id: str | None = None
     ignore: Sequence[str] = ()
     text: Sequence[str] = ()
     number: Sequence[str] = ()

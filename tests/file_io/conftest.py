@@ -2,7 +2,7 @@ import warnings
 
 import pytest
 
-from csfm.io._datasets import read_dataset
+from csfm.datasets._dataset import read_dataset
 from csfm.io._options import Options
 
 

@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.sparse as sp
 
+from csfm.datasets._dataset import read_dataset
 from csfm.io import _source as source
 from csfm.io._cells import as_text
-from csfm.io._datasets import read_dataset
 from csfm.io._options import Options
 from csfm.io.readers._formats import open_source
 from csfm.io.readers._numpy_files import array_column

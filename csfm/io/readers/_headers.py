@@ -5,8 +5,8 @@ from itertools import accumulate, zip_longest
 from statistics import mode
 from typing import TypeAlias
 
+from csfm._base.spelling import MISSING
 from csfm._base.warnings import warn
-from csfm.encoders._values import MISSING
 from csfm.io._cells import ERRORS, as_text
 from csfm.io._numerals import resembles_number
 from csfm.io._options import Options

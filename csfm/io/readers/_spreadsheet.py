@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from csfm._base.spelling import plain
 from csfm._base.warnings import warn
-from csfm.encoders._values import plain
 from csfm.io._options import Options
 from csfm.io._source import SHEET_CELL, Column, Source, reading_as
 from csfm.io.readers._grid import filled_rows, read_grid, take_sample

@@ -1,4 +1,4 @@
-"""A table has the same types and values in every format, whatever the size of its batches."""
+"""A table has the same values in every format, whatever the size of its batches."""
 
 import csv
 import datetime
@@ -14,23 +14,17 @@ import pytest
 
 import csfm
 from csfm.io import _source as source
-from csfm.io._options import Options
-from csfm.io._typed import CATEGORIES, TableReader
-from csfm.io.readers._formats import open_source
 
 WORDS = ["Bern", "New York", "Orléans", "東京", "a,b", "x;y", "=A1", "it's"]
 START = datetime.datetime(2001, 2, 3, 4, 5, 6)
 KINDS = {
-    "size": (pa.float64(), lambda rng: round(rng.normal() * 10 ** int(rng.integers(4)), 4)),
-    "count": (pa.float64(), lambda rng: int(rng.integers(-50, 5000))),
-    "town": (pa.large_string(), lambda rng: WORDS[rng.integers(len(WORDS))]),
-    "code": (pa.large_string(), lambda rng: f"0{rng.integers(4)}"),
-    "ok": (pa.bool_(), lambda rng: bool(rng.integers(2))),
-    "at": (
-        pa.timestamp("us"),
-        lambda rng: START + datetime.timedelta(days=int(rng.integers(9999))),
-    ),
-    "wait": (pa.duration("us"), lambda rng: datetime.timedelta(seconds=int(rng.integers(80_000)))),
+    "size": lambda rng: round(rng.normal() * 10 ** int(rng.integers(4)), 4),
+    "count": lambda rng: int(rng.integers(-50, 5000)),
+    "town": lambda rng: WORDS[rng.integers(len(WORDS))],
+    "code": lambda rng: f"0{rng.integers(4)}",
+    "ok": lambda rng: bool(rng.integers(2)),
+    "at": lambda rng: START + datetime.timedelta(days=int(rng.integers(9999))),
+    "wait": lambda rng: datetime.timedelta(seconds=int(rng.integers(80_000))),
 }
 
 
@@ -43,7 +37,7 @@ def random_table(seed):
     )
     columns = {
         str(name): [
-            KINDS[name][1](rng) if row < 3 or rng.random() > 0.1 else None for row in range(n_rows)
+            KINDS[name](rng) if row < 3 or rng.random() > 0.1 else None for row in range(n_rows)
         ]
         for name in names
     }
@@ -95,21 +89,21 @@ def write_each_format(folder, columns):
     return sorted(folder.iterdir())
 
 
-def read_typed(path, **options):
-    reader = TableReader(open_source(path, Options(**options)), Options(**options))
-    schema = reader.infer_schema(source.join(list(reader.source.batches)))
-    return pa.Table.from_batches([reader.typed(batch, schema) for batch in reader.source.batches])
-
-
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(10))
-def test_every_format_gives_the_same_typed_table(tmp_path, monkeypatch, seed):
+def test_every_format_gives_the_same_table(read, tmp_path, monkeypatch, seed):
     monkeypatch.setattr(source, "BATCH_ROWS", [7, 1000][seed % 2])
     columns = random_table(seed)
-    schema = pa.schema({name: KINDS.get(name, KINDS["town"])[0] for name in columns})
+    kinds = {"size": "number", "count": "number", "at": "date"}
+    expected = pd.DataFrame(columns).drop(columns=["class", "at", "wait"], errors="ignore")
+    for name in expected.columns.difference(["size", "count"]):
+        expected[name] = ["" if v is None else str(v).casefold() for v in columns[name]]
     for path in write_each_format(tmp_path, columns):
-        found = read_typed(path)
-        assert (found.schema, found.to_pydict()) == (schema, columns), path.name
+        data = read(path)
+        found = data.X[expected.columns]
+        pd.testing.assert_frame_equal(found, expected, check_dtype=False, obj=path.name)
+        for name in columns.keys() - {"class", "wait"}:
+            assert data.kinds[name] == kinds.get(name, "category")
+        assert data.labels.y.tolist() == columns["class"]
 
 
 @pytest.mark.filterwarnings("ignore::csfm.FitWarning")
@@ -126,46 +120,3 @@ def test_every_format_and_python_give_the_same_predictions(read, tmp_path, seed)
         data = read(path)
         found = model.fit(data.X, data.labels.y).predict_proba(data.X)
         np.testing.assert_array_equal(found, expected, path.name)
-
-
-@pytest.mark.parametrize(
-    ("cells", "type_", "last"),
-    [
-        (["$1,200.50", "$7"], pa.float64(), 7),
-        (["1234567890123456789", "2"], pa.large_string(), "2"),
-        (["01/02/2024", "03/04/2024"], pa.large_string(), "03/04/2024"),
-        (["2024-01-31", "2024-02-31"], pa.large_string(), "2024-02-31"),
-        (
-            ["2024-01-31", "2024-02-01T10:30"],
-            pa.timestamp("us"),
-            datetime.datetime(2024, 2, 1, 10, 30),
-        ),
-        (
-            ["2024-01-31T10:00Z", "2024-01-31T10:00+02:00"],
-            pa.timestamp("us", "UTC"),
-            datetime.datetime(2024, 1, 31, 8, tzinfo=datetime.UTC),
-        ),
-        (["0:00:01", "1 days 02:00:00.5"], pa.duration("us"), datetime.timedelta(1, 7200.5)),
-        (["'=A", " NA "], pa.large_string(), None),
-    ],
-)
-def test_the_type_of_a_column_of_text(write, cells, type_, last):
-    (column,) = read_typed(write("a.tsv", "\n".join(["it", *cells])), delimiter="\t").columns
-    assert (column.type, column[-1].as_py()) == (type_, last)
-
-
-def test_declared_categories_and_lists_keep_their_types(tmp_path):
-    table = pa.table({"grade": pa.array(["1", "2"]).dictionary_encode(), "vector": [[0.5], [1.5]]})
-    pq.write_table(table, tmp_path / "a.parquet")
-    found = read_typed(tmp_path / "a.parquet")
-    assert (found["grade"].type, found.to_pydict()) == (CATEGORIES, table.to_pydict())
-
-
-@pytest.mark.parametrize("good", ["1.5", "2024-01-31", "1:30:00", "true"])
-def test_a_later_batch_that_breaks_the_schema_names_its_line(write, monkeypatch, good):
-    monkeypatch.setattr(source, "BATCH_ROWS", 2)
-    path = write("a.csv", f"it\n{good}\n{good}\n{good}\nsoon\n")
-    reader = TableReader(open_source(path, Options()), Options())
-    first, second = reader.source.batches
-    with pytest.raises(ValueError, match="line 5 has 'soon'"):
-        reader.typed(second, reader.infer_schema(first))

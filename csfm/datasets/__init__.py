@@ -1,0 +1,1 @@
+"""From the cells of a file to X and y. Private to the command line."""
