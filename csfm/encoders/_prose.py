@@ -1,7 +1,9 @@
 """Encoding prose with no pretrained model: by its words and letters, and by its topics."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +15,15 @@ from csfm._native import pairwise
 from csfm._native.encode import Counts
 from csfm._native.runtime import Context
 from csfm.encoders._encoding import EncodedSizes, Encoding, Size, cut_blocks, unit_rows
-from csfm.encoders._words import HASH_BITS, MAX_CHARACTERS, Characters
+from csfm.encoders._words import (
+    HASH_BITS,
+    PIECE_LENGTH,
+    Characters,
+    Terms,
+    find_terms,
+    fold,
+    strip_markup,
+)
 
 MAX_WORDS, MAX_NGRAMS, N_TOPICS = 6000, 14_000, 128
 N_POWER_STEPS = 3
@@ -21,6 +31,7 @@ N_POWER_STEPS = 3
 MAX_LEARNED_CHARACTERS, BYTES_A_LEARNED_CHARACTER = 2_000_000, 25
 BYTES_A_CHARACTER, BLOCK_BYTES = 150, 4_000_000
 TERMS, TOPICS = range(2)
+FORMAT_2_LENGTH = 10_000
 
 
 @dataclass(frozen=True)
@@ -33,17 +44,22 @@ class Vocabulary(Stored):
     _caches = ("_columns",)
 
     @classmethod
-    def fit(cls, n_rows_with: Array, n_rows: int, most: int) -> Self:
+    def fit(cls, n_rows_with: Array, n_rows: int, max_terms: int) -> Self:
         repeated = np.flatnonzero(n_rows_with > 1)
-        terms = np.sort(repeated[np.argsort(-n_rows_with[repeated], kind="stable")[:most]])
+        terms = np.sort(repeated[np.argsort(-n_rows_with[repeated], kind="stable")[:max_terms]])
         return cls(terms, (1 + np.log((1 + n_rows) / (1 + n_rows_with[terms]))) ** 1.5)
 
-    def encode(self, rows: Array, terms: Indices, n_rows: int) -> Matrix:
-        columns, width = self._columns[terms], len(self.terms)
-        is_known = columns >= 0
-        entries = np.ones(is_known.sum(), np.float32), (rows[is_known], columns[is_known])
-        counts = sp.csr_array(entries, shape=(n_rows, max(width, 1)))
-        return Counts(np.arange(width), self.weights, 0.5).encode(counts)
+    def look_up(self, terms: Terms) -> tuple[Array, Array, Array]:
+        """Return the counts, the rows and the columns of the terms that are known."""
+        columns = self._columns[terms.hashes]
+        known = np.flatnonzero(columns >= 0)
+        return terms.counts[known], terms.rows[known], columns[known]
+
+    def encode(self, found: Sequence[tuple[Array, Array, Array]], n_rows: int) -> Matrix:
+        counts, rows, columns = map(np.concatenate, zip(*found, strict=True))
+        width = len(self.terms)
+        matrix = sp.csr_array((counts, (rows, columns)), shape=(n_rows, max(width, 1)))
+        return Counts(np.arange(width), self.weights, 0.5).encode(matrix)
 
     def known_share(self, terms: Indices) -> float:
         return float(np.mean(self._columns[terms] >= 0)) if len(terms) else 1.0
@@ -62,6 +78,7 @@ class ProseEncoder(Stored):
     topics: Array  # a column for each principal axis of the terms
     centre: Array  # of the sample, along those
     known_share: float  # of the sample's letter n-grams
+    reads_whole: bool = True  # Models of format 2 read only a text's start, markup and all.
 
     encodings = (Encoding("words and letters", "terms"), Encoding("topics", "topics"))
     summary = TOPICS
@@ -73,12 +90,13 @@ class ProseEncoder(Stored):
     @classmethod
     def fit(cls, context: Context, texts: list[str], nbytes: int) -> Self:
         """Learn from the first texts, as many as ``nbytes`` allow."""
-        most = min(MAX_LEARNED_CHARACTERS, nbytes // BYTES_A_LEARNED_CHARACTER)
-        texts = texts[: max(2, int(np.searchsorted(np.cumsum(_lengths(texts) + 20), most)))]
+        budget = min(MAX_LEARNED_CHARACTERS, nbytes // BYTES_A_LEARNED_CHARACTER)
+        n_learned = max(2, int(np.searchsorted(np.cumsum(_lengths(texts) + 20), budget)))
+        texts = list(map(strip_markup, texts[:n_learned]))
         blocks = [texts[block] for block in cut_blocks(cls.row_bytes(texts), BLOCK_BYTES)]
         words, ngrams = _learn_vocabularies(blocks)
         terms = sp.vstack([_encode_terms(words, ngrams, block) for block in blocks], "csr")
-        known_share = ngrams.known_share(Characters.read(blocks[0]).letter_ngrams()[1])
+        known_share = ngrams.known_share(_first_ngrams(blocks[0]))
         return cls(words, ngrams, *_learn_topics(context, terms), known_share)
 
     @classmethod
@@ -86,14 +104,16 @@ class ProseEncoder(Stored):
         lengths = _lengths(texts)
         width = min(MAX_WORDS + MAX_NGRAMS, 2 * int(lengths.sum()) + 2)
         sizes = Size("terms", width, 3.3 * float(lengths.mean())), Size("topics", N_TOPICS)
-        return EncodedSizes(sizes, cls.row_bytes(texts), 4 * (N_TOPICS * width + 3 * 2**HASH_BITS))
+        n_tables = 6 if lengths.max() > PIECE_LENGTH else 3  # that have an entry for each hash
+        fixed_bytes = 4 * (N_TOPICS * width + n_tables * 2**HASH_BITS)
+        return EncodedSizes(sizes, cls.row_bytes(texts), fixed_bytes)
 
     @staticmethod
     def row_bytes(texts: list[str]) -> Indices:
         return BYTES_A_CHARACTER * _lengths(texts) + 12 * N_TOPICS
 
     def encode(self, context: Context, texts: list[str], index: int) -> Matrix:
-        terms = _encode_terms(self.words, self.ngrams, texts)
+        terms = _encode_terms(self.words, self.ngrams, list(map(self._visible, texts)))
         if index == TERMS:
             return terms
         points = pairwise.multiply(context, terms, self.topics) - self.centre
@@ -101,21 +121,29 @@ class ProseEncoder(Stored):
         return unit_rows(points * (np.diff(terms.indptr) > 0)[:, None])
 
     def has_moved(self, texts: list[str]) -> bool:
-        terms = Characters.read([text[:200] for text in texts]).letter_ngrams()[1]
+        terms = _first_ngrams(list(map(self._visible, texts)))
         return len(terms) > 1000 and self.ngrams.known_share(terms) < self.known_share / 2
+
+    def _visible(self, text: str) -> str:
+        if self.reads_whole:
+            return strip_markup(text)
+        return fold(text[:FORMAT_2_LENGTH])[:FORMAT_2_LENGTH]
+
+
+def _first_ngrams(texts: list[str]) -> Indices:
+    return Characters.read([text[:200] for text in texts]).letter_ngrams()[1]
 
 
 def _lengths(texts: list[str]) -> Indices:
-    return np.minimum(np.fromiter(map(len, texts), np.int64, len(texts)), MAX_CHARACTERS) + 2
+    """Return how many characters of each text are held at once."""
+    return np.minimum(np.fromiter(map(len, texts), np.int64, len(texts)), PIECE_LENGTH) + 2
 
 
 def _learn_vocabularies(blocks: list[list[str]]) -> tuple[Vocabulary, Vocabulary]:
     n_rows_with = np.zeros((2, 2**HASH_BITS), np.int32)
-    for block in blocks:
-        characters = Characters.read(block)
-        found = characters.words(), characters.letter_ngrams()
-        for totals, (rows, terms) in zip(n_rows_with, found, strict=True):
-            pairs = np.sort((rows.astype(np.int64) << HASH_BITS) + terms)
+    for found in chain.from_iterable(map(find_terms, blocks)):
+        for totals, terms in zip(n_rows_with, found, strict=True):
+            pairs = np.sort((terms.rows.astype(np.int64) << HASH_BITS) + terms.hashes)
             distinct = pairs[np.diff(pairs, prepend=-1) > 0]
             np.add.at(totals, distinct % 2**HASH_BITS, np.int32(1))
     n_rows = sum(map(len, blocks))
@@ -124,11 +152,9 @@ def _learn_vocabularies(blocks: list[list[str]]) -> tuple[Vocabulary, Vocabulary
 
 
 def _encode_terms(words: Vocabulary, ngrams: Vocabulary, texts: list[str]) -> Any:
-    characters = Characters.read(texts)
-    halves = (
-        words.encode(*characters.words(), len(texts)),
-        ngrams.encode(*characters.letter_ngrams(), len(texts)),
-    )
+    found = [(words.look_up(w), ngrams.look_up(n)) for w, n in find_terms(texts)]
+    of_words, of_ngrams = zip(*found, strict=True)
+    halves = words.encode(of_words, len(texts)), ngrams.encode(of_ngrams, len(texts))
     return sp.hstack(halves, "csr")
 
 

@@ -1,15 +1,19 @@
 """Finding the words and letter n-grams of texts in any script, as hashes."""
 
+import html
+import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from csfm._base.arrays import Array, Indices
 
-MAX_CHARACTERS = 10_000  # of a text; the rest is not read
+MAX_CHARACTERS = 10_000
+PIECE_LENGTH = 10_000  # A longer text is read in pieces, which bounds the memory that it takes.
 SPACE, LETTER, SIGN, UNSPACED = range(4)
 # Thai and Lao, Burmese, Khmer, kana, and Chinese characters: scripts with no spaces between words.
 _UNSPACED = (
@@ -20,10 +24,71 @@ _UNSPACED = (
 HASH_BITS, _BASE = 20, np.uint64(0x9E3779B97F4A7C15)
 SHORTEST_NGRAM, LONGEST_NGRAM = 3, 5
 
+# Each pattern stops at the next "<" or runs to the end, so broken markup takes linear time.
+_SIGN_OF_MARKUP = re.compile(r"</[a-z][\w:-]*>|<(br|p|hr|li) ?/?>|<\w+ [\w-]+=[\"']", re.IGNORECASE)
+_HIDDEN = re.compile(r"<!--.*?(-->|\Z)|<(script|style)\b[^<>]*>.*?(</\2>|\Z)", re.I | re.DOTALL)
+_TAG = re.compile(r"<[/!?]?([a-z][\w:-]*+)(\s[^<>]*)?/?>", re.IGNORECASE)
+_INLINE_TAGS = frozenset(("b", "i", "u", "em", "strong", "span", "font", "sub", "sup", "wbr"))
+_ENTITY = re.compile(r"&#?\w{1,32};")
+
+
+class Terms(NamedTuple):
+    """Occurrences of words or of n-grams. A term may be listed several times for one row."""
+
+    rows: Array
+    hashes: Indices
+    counts: Array
+
+
+def strip_markup(text: str) -> str:
+    """Return the words that a browser would show. Text that is not HTML stays as it is."""
+    if "<" in text and _SIGN_OF_MARKUP.search(text):
+        shown = _HIDDEN.sub(" ", text)
+        shown = _TAG.sub(lambda tag: "" if tag[1].lower() in _INLINE_TAGS else " ", shown)
+        text = " ".join(shown.split()) or text
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+
+
+def cut_pieces(text: str) -> Iterator[str]:
+    """Cut a text into pieces of at most PIECE_LENGTH, between words where it has spaces."""
+    start = 0
+    while (end := start + PIECE_LENGTH) < len(text):
+        end = max(text.rfind(space, end - 200, end) for space in " \n") + 1 or end
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def find_terms(texts: list[str]) -> Iterator[tuple[Terms, Terms]]:
+    """Yield the words and the letter n-grams of all the short texts, then of each long one."""
+    short = Characters.read([text if len(text) <= PIECE_LENGTH else "" for text in texts])
+    yield _once_each(*short.words()), _once_each(*short.letter_ngrams())
+    for row, text in enumerate(texts):
+        if len(text) > PIECE_LENGTH:
+            words, ngrams = np.zeros((2, 2**HASH_BITS), np.float32)
+            for piece in cut_pieces(text):
+                characters = Characters.read([piece])
+                np.add.at(words, characters.words()[1], np.float32(1))
+                np.add.at(ngrams, characters.letter_ngrams()[1], np.float32(1))
+            yield _from_totals(row, words), _from_totals(row, ngrams)
+
+
+def _once_each(rows: Array, hashes: Indices) -> Terms:
+    return Terms(rows, hashes, np.ones(len(rows), np.float32))
+
+
+def _from_totals(row: int, totals: Array) -> Terms:
+    hashes = np.flatnonzero(totals > 0)
+    return Terms(np.full(len(hashes), row, np.int32), hashes, totals[hashes])
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
 
 def count_words(text: str) -> float:
     """Count the runs between spaces that hold a letter, and a word for two unspaced letters."""
-    head = text[:200]
+    head = strip_markup(text)[:200]
     n_unspaced = 0 if head.isascii() else sum(_class_of(ord(c)) == UNSPACED for c in head)
     return max(sum(any(map(str.isalpha, run)) for run in head.split()), n_unspaced / 2)
 
@@ -38,8 +103,7 @@ class Characters:
 
     @classmethod
     def read(cls, texts: list[str]) -> Self:
-        folded = [unicodedata.normalize("NFKC", t[:MAX_CHARACTERS]).casefold() for t in texts]
-        padded = [f" {text[:MAX_CHARACTERS]} " for text in folded]
+        padded = [f" {fold(text)} " for text in texts]
         codes = np.frombuffer("".join(padded).encode("utf-32-le", "replace"), "<u4")
         rows = np.repeat(np.arange(len(texts), dtype=np.int32), list(map(len, padded)))
         table = np.bincount(codes, minlength=1)
@@ -66,11 +130,11 @@ class Characters:
         """Return the row and the hash of each run of letters. An unspaced one counts as three."""
         rows, terms = [], []
         hashes, sizes = np.zeros_like(self.codes), np.zeros(len(self.codes), dtype=np.uint8)
-        own_sizes = np.where(self.classes == UNSPACED, 3, 1).astype(np.uint8)
+        letter_sizes = np.where(self.classes == UNSPACED, 3, 1).astype(np.uint8)
         for last in range(min(LONGEST_NGRAM, len(self.codes))):
             count = len(self.codes) - last
             hashes = (hashes[:count] + self.codes[last:]) * _BASE
-            sizes = sizes[:count] + own_sizes[last:]
+            sizes = sizes[:count] + letter_sizes[last:]
             is_kept = self.rows[:count] == self.rows[last:]
             is_kept &= (sizes >= SHORTEST_NGRAM) & (sizes <= LONGEST_NGRAM + 1)
             rows.append(self.rows[:count][is_kept])

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import tickets
 
 from csfm import AutoClassifier, TableEncoder
-from csfm.encoders._words import Characters
+from csfm.encoders import _words
+from csfm.encoders._words import Characters, strip_markup
 
 TEXTS, TRUTH = tickets()
 Y = np.where(np.arange(len(TRUTH)) < 8, TRUTH, -1)
@@ -30,7 +31,7 @@ def test_words_and_ngrams_agree_with_plain_python(texts):
     characters = Characters.read([text.upper() for text in texts])
     words = [re.findall(r"\w+", text) for text in texts]
     rows, hashes = characters.words()
-    assert rows.tolist() == [row for row, own in enumerate(words) for _ in own]
+    assert rows.tolist() == [row for row, found in enumerate(words) for _ in found]
     assert_same_partition(hashes, [word for own in words for word in own])
     padded = [" " + "".join(f"{word} " for word in own) for own in words]
     ngrams = [t[at : at + n] for n in (3, 4, 5) for t in padded for at in range(len(t) - n + 1)]
@@ -89,6 +90,52 @@ def test_texts_with_nothing_to_learn(texts):
     model = fit(texts, [0, 1, -1][: len(texts)])
     assert_allclose(model.predict_proba(texts).sum(axis=1), 1)
     assert np.isfinite(TableEncoder().fit_transform(texts)).all()
+
+
+@pytest.mark.parametrize("share_before", [1, 0.5])
+def test_long_texts_are_read_whole(share_before):
+    filler = " ".join(np.random.default_rng(0).choice(["the", "and", "of", "it"], 7000))
+    cut = int(share_before * len(filler))
+    texts = [f"{filler[:cut]} {f'{text} ' * 9} {filler[cut:]}" for text in TEXTS[:40]]
+    assert fit(texts, Y[:40]).score(texts, TRUTH[:40]) > 0.95
+
+
+def test_pieces_hold_the_words_of_the_whole(monkeypatch):
+    def count_words(text):
+        totals = np.zeros(2**_words.HASH_BITS)
+        for words, _ in _words.find_terms(["", text]):
+            assert set(words.rows) <= {1}
+            np.add.at(totals, words.hashes, words.counts)
+        return totals
+
+    text = " ".join(TEXTS)
+    whole = count_words(text)
+    monkeypatch.setattr(_words, "PIECE_LENGTH", 300)
+    assert "".join(_words.cut_pieces(text)) == text
+    assert whole.sum() == len(text.split())
+    assert_array_equal(count_words(text), whole)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("<p>one</p><p>t<b>w</b>o<br/>caf&eacute;</p>", "one two café"),
+        ('<!DOCTYPE html><style>p {x: 1}</style><!-- no --><a href="u">yes</a>', "yes"),
+        (
+            "<div>Ann <ann@example.org>, 1 < 2</div><script>if (a<b) c()",
+            "Ann <ann@example.org>, 1 < 2",
+        ),
+        ("a<b and c>d in List<String>, R&D, ?x=1&copy=2", None),
+    ],
+)
+def test_markup_is_stripped(text, shown):
+    assert strip_markup(text) == (shown or text)
+
+
+def test_html_is_encoded_as_its_words():
+    styles = np.random.default_rng(0).choice(["color: red", "font: serif"], len(TEXTS))
+    pages = [f'<div style="{s * 30}"><p>{t}</p></div>' for s, t in zip(styles, TEXTS, strict=True)]
+    assert_allclose(*(TableEncoder().fit_transform(X) for X in (pages, TEXTS)), atol=1e-4)
 
 
 def test_the_memory_limit_holds():

@@ -4,4 +4,6 @@ from collections.abc import Callable
 
 from csfm._base.state import State
 
-MIGRATIONS: dict[str, Callable[[State], State]] = {}
+MIGRATIONS: dict[str, Callable[[State], State]] = {
+    "encoders.ProseEncoder": lambda state: state | {"reads_whole": False},
+}
