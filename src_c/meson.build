@@ -3,7 +3,7 @@ core_sources = []
 kernel_sources = []
 foreach folder : [
   'runtime', 'optimize', 'risk', 'gmm', 'lda', 'hmm', 'pairwise', 'qp', 'margin', 'graph',
-  'encode', 'ensemble', 'api',
+  'encode', 'trees', 'ensemble', 'api',
 ]
   subdir(folder)
 endforeach

@@ -8,7 +8,7 @@ endif
 
 foreach name : [
   'runtime', 'ledger', 'optimize', 'risk', 'gmm', 'lda', 'hmm', 'qp', 'margin', 'pairwise', 'graph',
-  'encode', 'ensemble', 'api',
+  'encode', 'trees', 'ensemble', 'api',
 ]
   python.extension_module(
     name,

@@ -1,2 +1,1 @@
-core_sources += files('link.c', 'term.c', 'trees.c')
-kernel_sources += files('tree_kernels.c')
+core_sources += files('link.c', 'term.c')

@@ -153,7 +153,10 @@ static void evaluate(csfm_context *ctx, const csfm_term *term, const csfm_matrix
         sum_mixtures(ctx, term, csfm_dense_rows(points), scores);
         break;
     case CSFM_TREE_TERM:
-        csfm_sum_trees(ctx, term, rows, points->values, scores);
+        csfm_sum_trees(
+            ctx,
+            &(csfm_trees){term->nodes, term->roots, term->n_trees, term->values, term->n_classes},
+            rows, points->values, term->projection.n_axes, scores);
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include "gmm/gmm.h"
 #include "graph/graph.h"
+#include "trees/trees.h"
 
 /* Takes an encoded row x to the point x axes + origin, which `is_unit` then scales to length 1.
  * Without axes the point is the row itself. Diagonal axes take dense rows only. */
@@ -17,14 +18,6 @@ typedef struct {
 /* Writes [n_rows][n_axes]. */
 csfm_status csfm_project(csfm_context *ctx, const csfm_projection *projection,
                          const csfm_matrix *rows, float *points);
-
-/* A row goes to children[its value in `column` > threshold]. Children come after their parent,
- * except that a leaf is its own first child; its second is its row in the term's values. */
-typedef struct {
-    int32_t column;
-    float threshold;
-    int32_t children[2];
-} csfm_node;
 
 typedef enum {
     CSFM_LINEAR_TERM, /* the point itself */
@@ -66,9 +59,5 @@ typedef struct {
 
 csfm_status csfm_apply_link(csfm_context *ctx, const csfm_link *link, const float *scores,
                             int64_t n_rows, double *probabilities);
-
-/* The part of csfm_evaluate_term that is in trees.c. It adds to the scores. */
-csfm_status csfm_sum_trees(csfm_context *ctx, const csfm_term *term, const csfm_matrix *rows,
-                           const float *points, float *scores);
 
 #endif

@@ -8,17 +8,14 @@ from sklearn.decomposition import PCA
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, DotProduct
 from sklearn.linear_model import Ridge as ScikitRidge
-from sklearn.tree import ExtraTreeRegressor
 
 from csfm.auto._calibration import Link, balance
 from csfm.auto._space import Space
 from csfm.auto._suggest import LEAST_DOUBT, choose_queries
 from csfm.auto._targets import Targets
-from csfm.auto._terms import Projection, TreeTerm
 from csfm.auto._weighing import weigh
 from csfm.auto.views._linear import FOLD_NOISE, N_FOLDS, Ridge
 from csfm.auto.views._regression import NOISE, regress_on_features
-from csfm.auto.views._trees import Tree, join_trees
 from csfm.auto.views._view import Budget, EncodedRows, FeatureView
 from csfm.auto.views._views import VIEWS
 
@@ -112,44 +109,6 @@ def test_ridge_by_folds_matches_scikit_learn(context, rng):
     peer.fit(centred[seen], targets.indicators[seen] - fitted.intercept)
     expected = peer.predict(centred[~seen]) + fitted.intercept
     np.testing.assert_allclose(fitted.held_out[~seen], expected, atol=1e-3)
-
-
-@pytest.fixture
-def forest(rng):
-    rows = rng.integers(3, size=(200, 4)).astype(np.float32)  # Copies make mixed leaves.
-    indicators = np.eye(3)[rng.integers(3, size=200)]
-    learners = [ExtraTreeRegressor(random_state=seed).fit(rows, indicators) for seed in range(5)]
-    trees = [Tree(learner.tree_, np.arange(4)) for learner in learners]
-    return rows, learners, join_trees(Projection(4), trees, 0.2)
-
-
-@pytest.mark.parametrize("container", [np.array, sp.csr_array])
-def test_trees_match_scikit_learn(context, forest, container):
-    rows, learners, term = forest
-    expected = np.mean([learner.predict(rows) for learner in learners], axis=0)
-    np.testing.assert_allclose(term(context, container(rows)), expected, atol=1e-6)
-
-
-@pytest.mark.parametrize(("n_rows", "width"), [(70, 3), (3000, 3), (300, 300)])
-def test_swept_and_walked_trees_match_scikit_learn(context, rng, n_rows, width):
-    rows, values = rng.normal(size=(n_rows, width)).astype(np.float32), rng.random((n_rows, 2))
-    learners = [ExtraTreeRegressor(max_depth=d, random_state=0) for d in (1, None, 4)]
-    learners = [learner.fit(rows, values) for learner in learners]
-    trees = [Tree(learner.tree_, np.arange(width)) for learner in learners]
-    expected = np.sum([learner.predict(rows) for learner in learners], axis=0)
-    found = join_trees(Projection(width), trees, 1)(context, rows)
-    np.testing.assert_allclose(found, expected, atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("field", "place", "value"),
-    [("children", (0, 1), 0), ("children", (-1, 1), 10**6), ("columns", 0, 4), ("roots", 0, -1)],
-)
-def test_damaged_trees_are_refused(context, forest, field, place, value):
-    rows, _, term = forest
-    getattr(term, field)[place] = value
-    with pytest.raises(ValueError, match="do not fit together"):
-        TreeTerm(**term._export_state())(context, rows)
 
 
 def test_a_views_lead_counts_for_more_with_more_labels(rng):

@@ -1,13 +1,9 @@
 """The view in which a few columns decide: extremely randomised trees."""
 
-from typing import Any
-
 import numpy as np
-from sklearn import config_context
-from sklearn.tree import ExtraTreeRegressor
 
-from csfm._base.arrays import Array, Indices, Matrix
-from csfm._base.threads import map_in_threads
+from csfm._base.arrays import Array, Codes, Indices, Matrix
+from csfm._native import trees
 from csfm._native.runtime import Context
 from csfm.auto._space import Space, single
 from csfm.auto._targets import Targets
@@ -18,14 +14,13 @@ from csfm.encoders._encoding import Size
 N_FOLDS, N_ROUNDS = 5, 20
 N_AXES = 8
 MAX_SPARSE_COLUMNS = 1000
-MIN_LABELS_FOR_THREADS = 500
 
 
 class Trees(View):
-    """Trees read the labels, so each is shown only some, and is judged on the others."""
+    """Trees read the labels, so each is shown only some, and is validated on the others."""
 
     description = "trees on {}"
-    log_prior = 1  # A label is judged by a fifth of the trees, which do worse than all.
+    log_prior = 1  # A label is predicted by a fifth of the trees, which do worse than all.
 
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
         self._projection, self._seed = space.projection(space.leading(N_AXES)), seed
@@ -34,82 +29,55 @@ class Trees(View):
     def nbytes(cls, size: Size, budget: Budget) -> tuple[float, float]:
         n_nodes = 2 * min(budget.n_labels, budget.most_in_a_tree)
         kept = 32 * N_FOLDS * N_ROUNDS * n_nodes + 4 * size.width * N_AXES
-        return kept, table_bytes(size, budget) + 4 * n_nodes * (64 + 12 * budget.n_classes)
+        scratch = 4 * 48 * n_nodes + (64 + 16 * budget.n_classes) * budget.n_labels
+        return kept, 3 * table_bytes(size, budget) + scratch
 
     def fit(
         self, context: Context, labeled: EncodedRows, targets: Targets, budget: Budget
     ) -> FittedView:
-        table, columns = tabulate(context, self._projection, labeled.rows, budget)
-        n, indicators = len(targets), np.eye(targets.n_classes)[targets.codes]
-        n_tried = n_tried_columns(len(columns))
-        n_folds = min(N_FOLDS, n)
-
-        def grow_round(number: int) -> tuple[list[Tree], Array]:
-            random_state = np.random.RandomState([self._seed, number])
-            learner = ExtraTreeRegressor(max_features=n_tried, random_state=random_state)
-            order, trees = random_state.permutation(n), []
-            held_out = np.empty(indicators.shape, np.float32)
-            for fold in range(n_folds):
-                unseen = order[fold::n_folds]
-                seen = np.delete(order, slice(fold, None, n_folds))[: budget.most_in_a_tree]
-                grow(learner, table[seen], indicators[seen], targets.trust[seen])
-                held_out[unseen] = learner.tree_.predict(table[unseen])[:, :, 0]
-                trees.append(Tree(learner.tree_, columns))
-            return trees, held_out
-
-        n_threads = min(4, context.n_threads) if n >= MIN_LABELS_FOR_THREADS else 1
-        trees, total = [], np.zeros(indicators.shape)
-        for first in range(0, N_ROUNDS, 4):
-            for grown, held_out in map_in_threads(n_threads, grow_round, range(first, first + 4)):
-                trees += grown
-                total += held_out
-        term = join_trees(self._projection, trees, 1 / len(trees))
-        return FittedView(term, -targets.centre, total / N_ROUNDS - targets.centre)
-
-
-def grow(learner: Any, table: Array, values: Array, weights: Array) -> None:
-    """Fit a tree without scikit-learn's checks, which take longer than a small tree does."""
-    with config_context(skip_parameter_validation=True):
-        learner.fit(table, values, weights if np.ptp(weights) else None, check_input=False)
-
-
-class Tree:
-    """One of scikit-learn's, in the form of a TreeTerm. Only mixed leaves have rows of values."""
-
-    def __init__(self, tree: Any, columns: Indices) -> None:
-        leaves = np.flatnonzero(tree.children_left < 0)
-        values = tree.value[leaves, :, 0]
-        is_mixed = (np.abs(values.max(axis=1) - 1) > 1e-6) | (values.min(axis=1) < 0)
-        self.columns = columns[np.maximum(tree.feature, 0)].astype(np.int32)
-        self.thresholds = tree.threshold.astype(np.float32)
-        self.children = np.column_stack([tree.children_left, tree.children_right]).astype(np.int32)
-        self.children[leaves, 0] = leaves
-        n_classes = values.shape[1]
-        self.children[leaves, 1] = np.where(
-            is_mixed, n_classes - 1 + is_mixed.cumsum(), values.argmax(1)
+        # Indicators that are not centred are mostly zeros, which the trees skip.
+        values = targets.indicators + targets.centre
+        term, held_out = self._grow(
+            context, labeled.rows, values, targets.trust, budget, N_FOLDS, N_ROUNDS
         )
-        self.values = single(values[is_mixed])
+        return FittedView(term, -targets.centre, held_out - targets.centre)
+
+    def _grow(
+        self,
+        context: Context,
+        rows: Matrix,
+        values: Array,
+        weights: Array,
+        budget: Budget,
+        n_folds: int,
+        n_rounds: int,
+        boosting: tuple[int, int, float] | None = None,
+    ) -> tuple[TreeTerm, Array]:
+        """Fit a matrix of values, a row for each row. Return the term and its held-out values."""
+        table, columns = tabulate(context, self._projection, rows, budget)
+        n_folds = min(n_folds, len(table))
+        growth = n_folds, n_rounds, n_tried_columns(len(columns)), budget.most_in_a_tree, self._seed
+        roots, nodes, leaf_values, held_out = trees.grow(
+            context, table, single(weights), *distinct_rows(values), growth, boosting
+        )
+        leaf_values /= n_folds if boosting else len(roots)
+        term = TreeTerm(
+            self._projection,
+            roots,
+            columns.astype(np.int32)[nodes[:, 0]],
+            nodes[:, 1].copy().view(np.float32),
+            nodes[:, 2:].copy(),
+            leaf_values,
+        )
+        return term, held_out
 
 
-def join_trees(projection: Projection, trees: list[Tree], factor: float) -> TreeTerm:
-    n_classes, sizes = trees[0].values.shape[1], [len(tree.columns) for tree in trees]
-    roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
-    n_values = 0
-    for root, tree in zip(roots, trees, strict=True):
-        is_leaf = tree.children[:, 0] == np.arange(len(tree.children))
-        rows = tree.children[:, 1]
-        rows += np.where(is_leaf, n_values * (rows >= n_classes), root).astype(np.int32)
-        tree.children[:, 0] += root
-        n_values += len(tree.values)
-    values = np.concatenate([np.eye(n_classes, dtype=np.float32), *(tree.values for tree in trees)])
-    return TreeTerm(
-        projection,
-        roots,
-        np.concatenate([tree.columns for tree in trees]),
-        np.concatenate([tree.thresholds for tree in trees]),
-        np.concatenate([tree.children for tree in trees]),
-        values * np.float32(factor),
-    )
+def distinct_rows(values: Array) -> tuple[Array, Codes]:
+    """Return the distinct rows, which all the pure leaves share, and each row's number there."""
+    values = single(values)
+    as_bytes = values.view(f"V{values[0].nbytes}").ravel()
+    _, first, codes = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return values[first], codes.astype(np.int32)
 
 
 def tabulate(
@@ -128,7 +96,7 @@ def tabulate(
 
 def table_bytes(size: Size, budget: Budget) -> float:
     width = size.width if size.entries is None else _n_columns(size.width, budget)
-    return 16 * (width + N_AXES) * budget.n_labels
+    return 4 * (width + N_AXES) * budget.n_labels
 
 
 def n_tried_columns(width: int) -> int:

@@ -1,4 +1,4 @@
-#include "ensemble/tree_kernels.h"
+#include "trees/walk_kernels.h"
 
 #include "runtime/simd.h"
 
@@ -25,4 +25,4 @@ static void sweep(const csfm_node *nodes, int32_t root, int32_t end, const float
     memcpy(leaves, at, sizeof at);
 }
 
-CSFM_DEFINE_KERNELS(csfm_tree_kernels) = {40 * VF_LANES, sweep};
+CSFM_DEFINE_KERNELS(csfm_walk_kernels) = {40 * VF_LANES, sweep};
