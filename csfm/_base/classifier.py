@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from csfm._base.arrays import Array, Data, Floats, LabelsLike, join_blocks, row_slices
-from csfm._base.labels import Labels, find_unlabeled, read_labels, read_weights
+from csfm._base.labels import Labels, find_unlabeled, read_batch_labels, read_labels, read_weights
 from csfm._base.memory import read_memory_limit
 from csfm._base.notebook import Described, list_some
 from csfm._base.partitions import over_partitions
@@ -116,6 +116,15 @@ class Classifier(ClassifierMixin, Stored, Described):
 
     def _read_labels(self, y: Any, n_rows: int, sample_weight: Any = None) -> Labels:
         return read_labels(y, n_rows, self.unlabeled, sample_weight, self.class_prior)
+
+    def _read_batch_labels(
+        self, y: Any, n_rows: int, classes: Any = None, sample_weight: Any = None
+    ) -> Labels:
+        """Read a batch for ``partial_fit``. Its classes include ``classes`` and those fitted."""
+        known = self.classes_ if self.__sklearn_is_fitted__() else np.empty(0)
+        if classes is not None:
+            known = read_batch_labels(classes, len(classes), None, known=known).classes
+        return read_batch_labels(y, n_rows, self.unlabeled, sample_weight, self.class_prior, known)
 
     def _finish_fit(self, labels: Labels, predicted_codes: Array) -> None:
         """Record the classes and ``transduction_``, given the prediction for every row of X."""

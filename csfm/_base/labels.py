@@ -74,12 +74,9 @@ def read_labels(
         codes[block][is_labeled] = np.searchsorted(classes, values[block][is_labeled])
 
     if isinstance(unlabeled, str) and unlabeled == "auto":
-        n_unlabeled = int(np.count_nonzero(is_unlabeled))
-        if marker is not None and may_be_a_class(classes.tolist(), n_unlabeled, n_rows):
-            warn(
-                f"-1 is taken to mean unlabeled, in {n_unlabeled:,} of {n_rows:,} rows. Pass "
-                "unlabeled=None if it is a class, or unlabeled=-1 to confirm."
-            )
+        n_marked = int(np.count_nonzero(is_unlabeled))
+        if marker is not None and may_be_a_class(classes.tolist(), n_marked, n_rows):
+            _warn_of_marker(n_marked, n_rows)
         _warn_of_cast_marker(classes)
 
     weights = read_weights(sample_weight, n_rows)
@@ -87,6 +84,45 @@ def read_labels(
     if not class_weights.all():
         name = classes.tolist()[class_weights.argmin()]
         raise ValueError(f"sample_weight is zero on every labeled row of class {name!r}.")
+    return Labels(classes, codes, weights, marker, _read_prior(class_prior, classes))
+
+
+def read_batch_labels(
+    y: Any,
+    n_rows: int,
+    unlabeled: Any = "auto",
+    sample_weight: Any = None,
+    class_prior: Any = None,
+    known: Iterable[Any] = (),
+) -> Labels:
+    """Read the y of a batch, which may be None, or label no row, one class or a new class.
+
+    The classes are the batch's and the ``known`` ones, sorted. A batch is too little to tell what
+    -1 means, so under "auto" it marks an unlabeled row unless it is a known class.
+    """
+    known = _as_column(known if isinstance(known, np.ndarray) else list(known))
+    is_auto = isinstance(unlabeled, str) and unlabeled == "auto"
+    if is_auto:
+        unlabeled = None if _equals(known, UNLABELED).any() else UNLABELED
+    values, is_unlabeled, marker = find_unlabeled(
+        np.full(n_rows, np.nan) if y is None else y, n_rows, unlabeled
+    )
+    labeled = values[~is_unlabeled]
+    distinct = _distinct(labeled)
+    classes = np.unique(known)
+    if not set(distinct.tolist()) <= set(classes.tolist()):
+        # As objects, so that NumPy does not turn numbers beside text into text.
+        joined = np.concatenate([known.astype(object), distinct.astype(object)])
+        classes = find_classes(joined if len(known) else distinct)[0]
+    if is_auto and marker is not None:
+        n_missing = int(np.count_nonzero(_is_missing(values)))
+        n_marked = int(np.count_nonzero(is_unlabeled)) - n_missing
+        is_doubtful = not len(known) and may_be_a_class(classes.tolist(), n_marked, n_rows)
+        if is_doubtful or (n_marked and n_missing):
+            _warn_of_marker(n_marked, n_rows)
+    codes = np.full(n_rows, UNLABELED, dtype=np.int32)
+    codes[~is_unlabeled] = np.searchsorted(classes, labeled)
+    weights = read_weights(sample_weight, n_rows)
     return Labels(classes, codes, weights, marker, _read_prior(class_prior, classes))
 
 
@@ -159,6 +195,13 @@ def _name(value: object) -> str:
     return (value.decode("latin-1") if isinstance(value, bytes) else str(value)).removesuffix(".0")
 
 
+def _warn_of_marker(n_marked: int, n_rows: int) -> None:
+    warn(
+        f"-1 is taken to mean unlabeled, in {n_marked:,} of {n_rows:,} rows. Pass "
+        "unlabeled=None if it is a class, or unlabeled=-1 to confirm."
+    )
+
+
 def _warn_of_cast_marker(classes: Array) -> None:
     values = {_name(value): value for value in classes.tolist()}
     # Beside one other class, or beside 254 or "+", it is surely meant as a class.
@@ -171,10 +214,11 @@ def _warn_of_cast_marker(classes: Array) -> None:
 
 
 def _warn_of_missed_marker(classes: Array, unlabeled: Any, marker: Any) -> None:
-    names = set(map(str, classes.tolist()))
-    if marker is None and isinstance(unlabeled, str) and len(names) > 2 and names & {"-1", "-1.0"}:
+    names = {_name(value).removeprefix("+") for value in classes.tolist()}
+    # Beside +1 alone, and with missing values for the unlabeled rows, -1 can only be a class.
+    if marker is None and isinstance(unlabeled, str) and "-1" in names and names != {"-1", "1"}:
         message = "y has missing values, so -1 is taken as a class; else pass unlabeled=-1."
-    elif isinstance(marker, str) and names & {str(marker), f"{marker}.0"}:
+    elif isinstance(marker, str) and marker in names:
         message = (
             f"unlabeled={marker!r} is not of the labels' type, so {marker} is taken as a class."
         )
@@ -202,6 +246,8 @@ def _class_weights(codes: Codes, weights: Floats, n_classes: int) -> Floats:
 def _as_column(y: Any) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if hasattr(y, "to_pylist") and getattr(y, "null_count", 0):
+        y = y.to_pylist()  # NumPy would give the nulls of Arrow's dictionaries a class.
     values = np.asarray(y)
     is_nullable = not isinstance(getattr(y, "dtype", values.dtype), np.dtype)
     if not isinstance(y, np.ndarray) and values.dtype.kind in ("Uf" if is_nullable else "U"):
@@ -247,12 +293,11 @@ def _choose_marker(values: Array) -> int | None:
     is_one = _equals(values, 1) | (values == "+1")
     if not (is_minus_one.any() and is_one.any() and np.all(is_one | is_minus_one)):
         return -1
-    if (share := is_minus_one.mean()) > 0.8:
-        warn(
-            f"y holds only -1 and +1, so both are taken as classes, though {share:.0%} of the rows "
-            "are -1. If -1 means unlabeled, label some rows of a second class; if it is a class, "
-            "pass unlabeled=None."
-        )
+    warn(
+        f"y holds only -1 and +1, so both are taken as classes; {is_minus_one.mean():.0%} of the "
+        "rows are -1. If -1 means unlabeled, label some rows of a second class; if it is a class, "
+        "pass unlabeled=None to confirm."
+    )
     return None
 
 

@@ -30,4 +30,5 @@ class Described(BaseEstimator):
 
 def list_some(items: list[str]) -> str:
     more = len(items) - MAX_NAMED
-    return ", ".join(items[:MAX_NAMED]) + f" and {more:,} more" * (more > 0)
+    listed = ", ".join(items[:MAX_NAMED])
+    return f"{listed} and {more:,} more" if more > 0 else listed

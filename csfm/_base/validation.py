@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from csfm._base.arrays import Matrix, RandomState
+from csfm._base.columns import check_columns, match_columns, record_columns
 from csfm._base.partitions import is_partitioned
 from csfm._native.runtime import Rows
 
@@ -67,6 +68,8 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, order: str | None = Non
         )
     if sp.issparse(X) and X.format == "csr" and X.dtype.kind == "f" and X.dtype.itemsize in (4, 8):
         Rows(X)  # Checks the indices, which SciPy's own routines trust.
+    if not reset:
+        X = match_columns(estimator, X)
     types = [np.float64, np.float32]
     try:
         X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=types, order=order)
@@ -83,4 +86,8 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, order: str | None = Non
     values = X.data if sp.issparse(X) else X
     if X.dtype == np.float64 and values.size and max(values.max(), -values.min()) > LARGEST_FEATURE:
         raise ValueError(f"X has values beyond {LARGEST_FEATURE:g} in size; rescale its columns.")
+    if reset:
+        record_columns(estimator, X)
+    else:
+        check_columns(estimator, X)
     return X

@@ -9,11 +9,11 @@ from sklearn.pipeline import make_pipeline
 
 from csfm._base.arrays import Array, Floats
 from csfm.cli._methods import steps_of
+from csfm.datasets._columns import ROLES, Feature
+from csfm.datasets._layout import Layout
 from csfm.encoders import TableEncoder
 from csfm.encoders._encoding import count_rows, take
 from csfm.encoders._spec import Encoder
-from csfm.io._columns import ROLES, Feature
-from csfm.io._layout import Layout
 from csfm.io._source import BATCH_ROWS
 from csfm.persistence import load, save
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from csfm.cli._methods import steps_of
+from csfm.datasets._columns import IN_SECONDS, NUMBER, Feature
+from csfm.datasets._layout import Layout
 from csfm.encoders._kinds import LEFT_OUT
-from csfm.io._columns import IN_SECONDS, NUMBER, Feature
-from csfm.io._layout import Layout
 from csfm.io._source import Source
 
 

@@ -2,11 +2,12 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.dtypes import StringDType
 
 from csfm import DataWarning
-from csfm._base.labels import read_labels
+from csfm._base.labels import read_batch_labels, read_labels
 
 
 @pytest.mark.parametrize(
@@ -135,3 +136,38 @@ def test_a_doubtful_marker_warns_until_it_is_named(y, message):
 def test_ordinary_labels_do_not_warn(y):
     with warnings.catch_warnings(action="error"):
         read_labels(y, len(y))
+
+
+@pytest.mark.parametrize("y", [[1] * 4 + [-1] * 11, [1, 1, 1, -1], [-1, 0, np.nan]])
+def test_minus_one_is_a_class_only_with_a_warning(y):
+    with pytest.warns(DataWarning, match="taken as (a class|classes)"):
+        assert -1 in read_labels(y, len(y)).classes
+
+
+def test_nulls_in_an_arrow_dictionary_are_unlabeled():
+    y = pa.chunked_array([pa.array(["b", None, "a"]).dictionary_encode()])
+    assert read_labels(y, 3).codes.tolist() == [1, -1, 0]
+
+
+@pytest.mark.parametrize(
+    ("y", "known", "classes", "codes"),
+    [
+        (None, [0, 1], [0, 1], [-1, -1]),
+        ([-1, 1], [0, 1], [0, 1], [-1, 1]),
+        ([-1, 1], [-1, 1], [-1, 1], [0, 1]),
+        ([np.nan, 1.0], [0, 1], [0, 1], [-1, 1]),
+        ([3, 1], [1, 5], [1, 3, 5], [1, 0]),
+        (["apple", None], ["b", "c"], ["apple", "b", "c"], [0, -1]),
+        ([-1, -1], ["b", "c"], ["b", "c"], [-1, -1]),
+        ([-1, 2], [], [2], [-1, 0]),
+    ],
+)
+def test_a_batch_is_read_beside_the_known_classes(y, known, classes, codes):
+    with warnings.catch_warnings(action="error"):
+        labels = read_batch_labels(y, 2, known=np.array(known))
+    assert (labels.classes.tolist(), labels.codes.tolist()) == (classes, codes)
+
+
+def test_a_batch_may_not_change_the_type_of_the_labels():
+    with pytest.raises(ValueError, match="mix text with other values"):
+        read_batch_labels(["0", "a"], 2, known=np.array([0, 1]))

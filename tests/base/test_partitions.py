@@ -136,8 +136,10 @@ def test_sfm_fits_on_a_frame_and_keeps_its_names(client):
     assert shared.plan_.strategy == "sums over partitions"
     assert_allclose(shared.coef_, classifier.fit(frame, hide(y, 5)).coef_, atol=1e-6)
     assert_array_equal(shared.predict(spread_frame(frame)).compute(), classifier.predict(frame))
+    reversed_columns = spread_frame(frame.iloc[:, ::-1])
+    assert_array_equal(shared.predict(reversed_columns).compute(), classifier.predict(frame))
     with pytest.raises(ValueError, match="feature names should match"):
-        shared.predict(spread_frame(frame.iloc[:, ::-1]))
+        shared.predict(spread_frame(frame.iloc[:, 1:]))
 
 
 def test_a_frame_with_text_is_predicted_though_a_worker_dies(client, tmp_path):

@@ -147,7 +147,9 @@ def test_a_data_frames_columns_are_still_checked(path):
     frame = pd.DataFrame(X, columns=["a", "b", "c"])
     loaded = copied(csfm.SFMClassifier().fit(frame, FEW), path)
     with pytest.raises(ValueError, match="feature names"):
-        loaded.predict(frame[["c", "b", "a"]])
+        loaded.predict(frame.rename(columns={"c": "d"}))
+    with pytest.warns(csfm.DataWarning, match="in the column 'b'"):
+        loaded.predict(frame.assign(b=1000 * frame["b"]))
 
 
 def test_metadata_comes_back_exactly(path):
