@@ -8,7 +8,7 @@ import numpy as np
 from csfm._base.arrays import Array
 from csfm.cli._models import FileModel
 from csfm.cli._projects import AnsweredDataset
-from csfm.io._datasets import Dataset
+from csfm.datasets._dataset import Dataset
 from csfm.io.writers._predictions import Predictions, Style
 
 

@@ -22,8 +22,8 @@ from csfm.cli._models import FileModel
 from csfm.cli._outputs import check_distinct, check_writable
 from csfm.cli._projects import AnsweredDataset, read_answered
 from csfm.cli._streaming import label_every_row
+from csfm.datasets._dataset import Dataset, is_target_guessed, read_dataset
 from csfm.encoders._encoding import take
-from csfm.io._datasets import Dataset, is_target_guessed, read_dataset
 from csfm.io._options import extension_of
 from csfm.io._source import rows_per_batch
 from csfm.io.writers._predictions import Predictions, Style, write_file

@@ -12,9 +12,9 @@ from csfm._base.memory import read_memory_limit
 from csfm._base.threads import read_n_threads
 from csfm.auto import AutoClassifier
 from csfm.cli._classes import read_class_flags
+from csfm.datasets._dataset import Dataset
 from csfm.encoders import TableEncoder
 from csfm.generative import HMM, LDA
-from csfm.io._datasets import Dataset
 from csfm.margin import EfficientMarginClassifier
 from csfm.sfm import SFMClassifier
 

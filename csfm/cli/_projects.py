@@ -21,10 +21,10 @@ from csfm.cli._messages import blaming
 from csfm.cli._methods import apply_resources, choose_estimator
 from csfm.cli._outputs import check_distinct
 from csfm.cli._sheets import AnswerSheet
+from csfm.datasets._columns import find_column
+from csfm.datasets._dataset import Dataset, find_target, read_dataset
 from csfm.encoders._values import MISSING
 from csfm.io._cells import ERRORS, as_text, holds_values
-from csfm.io._columns import find_column
-from csfm.io._datasets import Dataset, find_target, read_dataset
 from csfm.io._labels import (
     FileLabels,
     check_classes,

@@ -13,11 +13,11 @@ import numpy as np
 from csfm._base.arrays import Array, Indices
 from csfm.auto import AutoClassifier
 from csfm.auto._reasons import find_disputed
+from csfm.datasets._columns import NUMBER, TEXT
+from csfm.datasets._dataset import Dataset
+from csfm.datasets._layout import Layout
 from csfm.encoders._pretrained import advise_on_images, advise_on_prose
 from csfm.encoders._sequences import count_strands
-from csfm.io._columns import NUMBER, TEXT
-from csfm.io._datasets import Dataset
-from csfm.io._layout import Layout
 
 Report: TypeAlias = dict[str, Any]
 WIDTH, MARGIN, MAX_SHOWN = 100, 16, 20

@@ -1,3 +1,0 @@
-from csfm.datasets._reader import TableReader
-
-__all__ = ["TableReader"]
