@@ -8,8 +8,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from csfm._base.arrays import Array, Data, Floats, LabelsLike, join_blocks, row_slices
-from csfm._base.labels import Labels, find_unlabeled, read_batch_labels, read_labels, read_weights
+from csfm._base.arrays import Array, Data, Floats, Indices, LabelsLike, join_blocks, row_slices
+from csfm._base.columns import extend_columns, find_blank_rows
+from csfm._base.labels import (
+    Labels,
+    find_unlabeled,
+    read_batch_labels,
+    read_labels,
+    read_prior,
+    read_weights,
+)
 from csfm._base.memory import read_memory_limit
 from csfm._base.notebook import Described, list_some
 from csfm._base.partitions import over_partitions
@@ -19,10 +27,15 @@ from csfm._native.ledger import peak_so_far
 
 # A few unlabeled rows may all be of one class. It is suspect once it is less likely than this.
 MAX_CHANCE = 1e-4
+# For a blank row, the classes' shares count for as much as this many labeled blank rows.
+SHARES_WEIGHT = 5
 
 
 class Classifier(ClassifierMixin, Stored, Described):
-    """A ``@measured`` fit calls ``_start_fit``, ``_read_labels`` and, last, ``_finish_fit``."""
+    """A ``@measured`` fit calls ``_start_fit``, ``_read_labels`` and, last, ``_finish_fit``.
+
+    A ``partial_fit`` calls ``_read_batch_labels`` and, last, ``_finish_batch``.
+    """
 
     unlabeled: Any
     class_prior: Any
@@ -126,8 +139,31 @@ class Classifier(ClassifierMixin, Stored, Described):
             known = read_batch_labels(classes, len(classes), None, known=known).classes
         return read_batch_labels(y, n_rows, self.unlabeled, sample_weight, self.class_prior, known)
 
-    def _finish_fit(self, labels: Labels, predicted_codes: Array) -> None:
-        """Record the classes and ``transduction_``, given the prediction for every row of X."""
+    def _finish_fit(self, labels: Labels, predicted_codes: Array, X: Any = None) -> None:
+        """Record the classes and ``transduction_``, given the prediction for every row of X.
+
+        X is the checked input, unless it lies in partitions.
+        """
+        vars(self).pop("label_counts_", None)
+        self._record_labels(labels, predicted_codes, X)
+        self._warn_of_one_class(labels, predicted_codes)
+
+    def _finish_batch(self, labels: Labels, predicted_codes: Array, X: Any) -> None:
+        """Add a checked batch to what is known of the columns and classes.
+
+        ``transduction_`` becomes the batch's. The model is unfitted until it knows a class.
+        """
+        if self.__sklearn_is_fitted__():  # The check of the first batch has recorded its columns.
+            extend_columns(self, X)
+        if labels.n_classes:
+            self._record_labels(labels, predicted_codes, X)
+
+    def _record_labels(self, labels: Labels, predicted_codes: Array, X: Any) -> None:
+        blank = np.empty(0, np.int64) if X is None else self._find_blank_rows(X)
+        counts = np.array([labels.counts, labels.take(blank).counts])
+        if hasattr(self, "label_counts_"):
+            counts[:, np.searchsorted(labels.classes, self.classes_)] += self.label_counts_
+        self.label_counts_: Floats = counts  # of each class: in all the rows, and in blank ones
         self.classes_: Array = labels.classes
         self.unlabeled_ = labels.marker
         self.peak_memory_ = peak_so_far()
@@ -135,8 +171,29 @@ class Classifier(ClassifierMixin, Stored, Described):
         for block in row_slices(len(transduction)):
             given = labels.codes[block]
             transduction[block] = labels.classes[np.where(given < 0, predicted_codes[block], given)]
+        if len(unlabeled := blank[labels.codes[blank] < 0]):
+            transduction[unlabeled] = labels.classes[self._blank_row_proba().argmax()]
         self.transduction_: Array = transduction
-        self._warn_of_one_class(labels, predicted_codes)
+
+    def _answer_blank_rows(self, X: Any, probabilities: Floats) -> Floats:
+        """Overwrite the probabilities of those rows of a checked X that hold no evidence."""
+        if hasattr(self, "label_counts_") and len(blank := self._find_blank_rows(X)):
+            probabilities[blank] = self._blank_row_proba()
+        return probabilities
+
+    def _find_blank_rows(self, X: Any) -> Indices:
+        return find_blank_rows(self, X)
+
+    def _blank_row_proba(self) -> Floats:
+        """The classes' shares, unless labeled blank rows show that being blank says something."""
+        totals = self.label_counts_[1] + SHARES_WEIGHT * self._class_shares()
+        return np.asarray(totals / totals.sum())
+
+    def _class_shares(self) -> Floats:
+        if (prior := read_prior(self.class_prior, self.classes_)) is not None:
+            return prior
+        counts = self.label_counts_[0] + 1e-9  # Classes may be named before any has a label.
+        return np.asarray(counts / counts.sum())
 
     def _warn_of_one_class(self, labels: Labels, predicted_codes: Array) -> None:
         counts = np.zeros(labels.n_classes, np.int64)

@@ -160,12 +160,13 @@ def find_blank_rows(estimator: Any, X: Any) -> Indices:
         return np.flatnonzero([len(item) == 0 for item in X])
     profile = _profile_for(estimator, X)
     used = np.arange(X.shape[1]) if profile is None else np.flatnonzero(profile.is_used)
-    rows = np.arange(X.shape[0])
+    rows: Any = slice(None)
     for column in used:  # As a rule the first column leaves no row to look at.
-        cells = np.asarray(X.iloc[:, column] if hasattr(X, "iloc") else X[:, column])
-        if not len(rows := rows[_find_missing(cells[rows])]):
+        cells = np.asarray(X.iloc[rows, column] if hasattr(X, "iloc") else X[rows, column])
+        missing = np.flatnonzero(_find_missing(cells))
+        if not len(rows := missing if isinstance(rows, slice) else rows[missing]):
             break
-    return rows
+    return np.arange(X.shape[0]) if isinstance(rows, slice) else rows
 
 
 def match_columns(estimator: Any, X: Any) -> Any:

@@ -43,12 +43,17 @@ class Labels:
         return int(np.count_nonzero(self.is_labeled))
 
     @property
+    def counts(self) -> Floats:
+        """The weight of each class's labeled rows."""
+        return _class_weights(self.codes, self.weights, self.n_classes)
+
+    @property
     def shares(self) -> Floats:
         """The class shares: the user's, or else those of the labeled rows."""
         if self.prior is not None:
             return self.prior
-        totals = _class_weights(self.codes, self.weights, self.n_classes)
-        return np.asarray(totals / totals.sum())
+        counts = self.counts
+        return np.asarray(counts / counts.sum())
 
     def take(self, rows: Indices) -> Self:
         return replace(self, codes=self.codes[rows], weights=self.weights[rows])
@@ -84,7 +89,7 @@ def read_labels(
     if not class_weights.all():
         name = classes.tolist()[class_weights.argmin()]
         raise ValueError(f"sample_weight is zero on every labeled row of class {name!r}.")
-    return Labels(classes, codes, weights, marker, _read_prior(class_prior, classes))
+    return Labels(classes, codes, weights, marker, read_prior(class_prior, classes))
 
 
 def read_batch_labels(
@@ -123,7 +128,7 @@ def read_batch_labels(
     codes = np.full(n_rows, UNLABELED, dtype=np.int32)
     codes[~is_unlabeled] = np.searchsorted(classes, labeled)
     weights = read_weights(sample_weight, n_rows)
-    return Labels(classes, codes, weights, marker, _read_prior(class_prior, classes))
+    return Labels(classes, codes, weights, marker, read_prior(class_prior, classes))
 
 
 def find_unlabeled(y: Any, n_rows: int, unlabeled: Any = "auto") -> tuple[Array, Mask, Any]:
@@ -301,7 +306,7 @@ def _choose_marker(values: Array) -> int | None:
     return None
 
 
-def _read_prior(class_prior: Any, classes: Array) -> Floats | None:
+def read_prior(class_prior: Any, classes: Array) -> Floats | None:
     if class_prior is None:
         return None
     names = classes.tolist()

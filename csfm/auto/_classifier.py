@@ -249,7 +249,8 @@ class AutoClassifier(Classifier):
             self._fit_partitions(X, y, sample_weight, suggested)
         else:
             job, labels = self._prepare(self._read_input(X), y, sample_weight)
-            self._finish_fit(labels, self._learn(job, labels, suggested, self._build_pool)[0])
+            codes, _ = self._learn(job, labels, suggested, self._build_pool)
+            self._finish_fit(labels, codes, job.X)
         return self
 
     @over_partitions
@@ -273,7 +274,7 @@ class AutoClassifier(Classifier):
             block_bytes = min(LARGEST_BLOCK, context.memory_limit // 8)
             for block in self._blocks(self._encoder.row_bytes(X), block_bytes):
                 probabilities[block] = self._probabilities(context, take(X, block))
-        return probabilities
+        return self._answer_blank_rows(X, probabilities)
 
     def summary(self) -> str:
         """Say in plain words which views counted, and what the unlabeled rows changed.

@@ -46,7 +46,7 @@ class Learner:
         classifier = copy(self._unfitted)
         job, labels = classifier._prepare(self._data, y, None)
         codes, scores = classifier._learn(job, labels, suggested, self._build_pool)
-        classifier._finish_fit(labels, codes)
+        classifier._finish_fit(labels, codes, job.X)
         self._latest = ref(classifier), self._pool, scores
         return classifier
 

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
+from csfm._base.columns import check_columns, match_columns, record_columns
 from csfm._base.validation import check_choice, check_flag, check_matrix
 from csfm._base.warnings import warn
 from csfm.encoders._counts import CountEncoder
@@ -36,6 +37,7 @@ def read_training_input(estimator: Any, X: Any) -> tuple[Any, EncodingSpec]:
     X, spec = _read_form(estimator, _as_pandas(X), [m for m, models in named.items() if models])
     if estimator.both_strands and spec.form != "sequences" and "sequence" not in spec.kinds:
         warn("both_strands has no effect, since X holds no sequences.")
+    record_columns(estimator, X, [i for i, kind in enumerate(spec.kinds) if kind in LEFT_OUT])
     models = {
         kind: _find_models(medium, named[medium], is_needed=kind in spec.kinds)
         for medium, kind in MEDIA.items()
@@ -51,11 +53,13 @@ def read_new_input(estimator: Any, X: Any, encoder: Encoder) -> Any:
     if isinstance(encoder, CountEncoder) or (
         sp.issparse(X) and isinstance(encoder, ColumnsEncoder)
     ):
-        return check_matrix(estimator, X, reset=False)
+        X = check_matrix(estimator, X, reset=False)
+        return X if sp.issparse(X) else sp.csr_array(X)
     if isinstance(encoder, MixedEncoder) and _is_list(X) and not np.ndim(next(iter(X), "")):
         X = _spread_over_columns(X, encoder.kinds)
     else:
         X = _check_table(estimator, _pick_columns(estimator, X, encoder), reset=False)
+    check_columns(estimator, X)
     if count_rows(X) > 1:
         watched = take(X, slice(None, None, count_rows(X) // MAX_WATCHED_ROWS + 1))
         _warn_of_moves([name_of(X, place) for place in encoder.find_moved(watched)])
@@ -179,7 +183,7 @@ def _pick_columns(estimator: Any, X: Any, encoder: ColumnsEncoder | MixedEncoder
     """Let a frame have columns that the fit lacked, and lack those that it left out."""
     fitted = getattr(estimator, "feature_names_in_", None)
     if fitted is None or not hasattr(X, "columns") or set(X.columns) == set(fitted):
-        return X
+        return match_columns(estimator, X)
     # The command drops the padding of a file's names.
     wanted = set(fitted)
     renamed = X.rename(columns=lambda n: n if n in wanted else " ".join(str(n).split()))

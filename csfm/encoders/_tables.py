@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -28,7 +27,6 @@ ENCODINGS = (
     Encoding("every category", "flags"),
 )
 NUMERIC_KINDS = ("number", "date", "duration")
-MANY_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ Column: TypeAlias = NumberColumn | TextColumn | SkippedColumn
 class ColumnsEncoder(Stored):
     columns: tuple[Column, ...]
 
-    _caches = ("native", "_starts", "_text_columns", "_number_columns", "_ranges")
+    _caches = ("native", "_starts", "_text_columns", "_number_columns")
 
     @property
     def encodings(self) -> tuple[Encoding, ...]:
@@ -166,14 +164,8 @@ class ColumnsEncoder(Stored):
         return _row_bytes(X, int(self._starts[-1]))
 
     def find_moved(self, X: Any) -> list[int]:
-        """Return the places of the columns in which these rows are unlike those of the fit."""
-        X, (lows, highs, scales) = _dense(X), self._ranges
-        values = self._read_numbers(X)[:, list(self._number_columns)]
-        # A few rows can lie past the ends by chance, so they must all lie far past them.
-        margin, share = (0.5, 0.4) if len(values) >= MANY_ROWS else (10, 0.99)
-        is_far = (values < lows - margin * scales) | (values > highs + margin * scales)
-        has_moved = (is_far.mean(axis=0) > share) & (scales > 0)
-        moved = list(compress(self._number_columns, has_moved))
+        """Return the columns in which these rows have other categories than those of the fit."""
+        X, moved = _dense(X), []
         for place, column in self._text_columns.items():
             if 1 < column.width < MAX_DENSE_CATEGORIES:
                 found = set(column.read(column_of(X, place))) - {""}
@@ -241,11 +233,6 @@ class ColumnsEncoder(Stored):
     @cached_property
     def _number_columns(self) -> dict[int, NumberColumn]:
         return {p: c for p, c in enumerate(self.columns) if isinstance(c, NumberColumn)}
-
-    @cached_property
-    def _ranges(self) -> Floats:
-        ranges = [(c.knots[0], c.knots[-1], c.scale) for c in self._number_columns.values()]
-        return np.array(ranges).reshape(-1, 3).T
 
     def _read_numbers(self, X: Any) -> Matrix:
         """Return a matrix with the numeric columns in their places."""

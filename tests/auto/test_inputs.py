@@ -72,7 +72,7 @@ def test_new_rows_may_have_unseen_text_and_gaps_but_not_other_columns(rng):
     assert model.predict(new)[:2].tolist() == [1, 0]
     np.testing.assert_array_equal(model.predict_proba(new[1:2]), model.predict_proba(new)[1:2])
     with pytest.raises(ValueError, match="feature names"):
-        model.predict(frame[["size", "colour"]])
+        model.predict(new[["size"]])
     with pytest.raises(ValueError, match="Column 'size' of X should hold numbers"):
         model.predict(frame.assign(size="big"))
     rows = frame.to_numpy().tolist()
@@ -103,7 +103,8 @@ def test_sequences_that_differ_only_in_order(rng, as_text):
         X, odd = (["".join(map(str, row)) for row in rows] for rows in (X, odd))
     model = fit(X)
     assert model.score(X, TRUTH) > 0.95
-    np.testing.assert_array_equal(*model.predict_proba(odd))
+    np.testing.assert_allclose(model.predict_proba(odd)[0], [0.5, 0.5])
+    assert model.predict_proba(odd)[1].max() < 0.6
     with pytest.raises(ValueError, match="fitted on"):
         model.predict([[1, 2]] if as_text else ["12"])
 

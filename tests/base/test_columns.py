@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from samples import hide
 from sklearn.base import clone
 from sklearn.datasets import load_wine
@@ -19,6 +19,7 @@ from csfm._base.columns import check_columns, extend_columns, find_blank_rows, r
 
 X, TRUTH = load_wine(return_X_y=True, as_frame=True)
 CLASSIFIERS = {
+    "auto": csfm.AutoClassifier(random_state=0),
     "sfm": csfm.SFMClassifier(random_state=0),
     "map": csfm.MAPClassifier(csfm.GMM(1)),
     "efficient": csfm.EfficientMarginClassifier(),
@@ -107,3 +108,14 @@ def test_blank_rows_lack_every_cell_that_is_used():
     assert find_blank_rows(profiled(frame, unused=[0]), frame).tolist() == [1]
     assert find_blank_rows(None, sp.csr_array([[0.0, 1], [0, 0]])).tolist() == [1]
     assert find_blank_rows(None, ["", "ACGT"]).tolist() == [0]
+
+
+def test_a_blank_row_gets_the_shares_unless_labeled_blank_rows_say_more():
+    blank = X[:30] * np.nan
+    model = csfm.AutoClassifier(class_prior=[0.3, 0.4, 0.3], random_state=0)
+    model.fit(X, hide(TRUTH, 5))
+    with pytest.warns(csfm.DataWarning, match="missing cells in the columns 'alcohol', "):
+        assert_allclose(model.predict_proba(blank[:1]), [[0.3, 0.4, 0.3]], atol=0.02)
+    model.fit(pd.concat([X, blank]), [*hide(TRUTH, 5), *[2] * 20, *[-1] * 10])
+    assert model.predict_proba(blank[:1])[0, 2] > 0.8
+    assert (model.transduction_[-10:] == 2).all()
