@@ -2,6 +2,7 @@
 
 import math
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -36,33 +37,47 @@ MAX_COMPARED = 10_000
 
 def run(arguments: Namespace) -> int:
     check_distinct([arguments.file, arguments.labels], [arguments.out, arguments.save])
-    check_writable(arguments.out, arguments.save)
     check_resources(arguments)
-    with saying_warnings() as said, small_batches(arguments):
+    reports.show(fit_file(arguments), reports.fit_lines, as_json=arguments.json)
+    return 0
+
+
+def plain_fit(estimator: Any, X: Any, y: Any, **fit_params: Any) -> Any:
+    return estimator.fit(X, y, **fit_params)
+
+
+def fit_file(
+    arguments: Namespace, *, fit: Callable[..., Any] = plain_fit, prefix: str = ""
+) -> reports.Report:
+    """Read, fit and write, and return the report. ``prefix`` goes before each warning.
+
+    ``fit`` returns the fitted estimator, which a batch may take from its checkpoint. A batch's
+    job has a ``name``, shows no progress bar, and fits nothing else for its report.
+    """
+    check_writable(arguments.out, arguments.save)
+    with saying_warnings(prefix) as said, small_batches(arguments):
         data = read_training_file(arguments, room_for_rows(arguments))
-        estimator = choose_estimator(arguments, data)
-        apply_resources(estimator, arguments)
-        if isinstance(estimator, AutoClassifier) and isinstance(data, AnsweredDataset):
-            estimator._were_suggested = data.answers.were_suggested
+        unfitted = choose_estimator(arguments, data)
+        apply_resources(unfitted, arguments)
+        if isinstance(unfitted, AutoClassifier) and isinstance(data, AnsweredDataset):
+            unfitted._were_suggested = data.answers.were_suggested
         within_limit = partial(within_the_rest, arguments, data.held_bytes)
-        within_limit(lambda: estimator.fit(data.X, data.labels.y))
+        estimator = within_limit(lambda: fit(unfitted, data.X, data.labels.y))
         model = FileModel(estimator, data.layout, data.labels.are_integers)
         predicted, confidence = within_limit(lambda: deliver(arguments, data, model))
-        effect = within_limit(lambda: _compare_with_labels_only(data, model, predicted))
-        suggested = within_limit(lambda: _suggest(data, estimator, confidence))
         report = {
             **reports.describe_data(arguments, data),
             **reports.describe_predictions(data, predicted, estimator),
-            "unlabeled_effect": effect,
-            "label_next": reports.locate(data, suggested),
-            "out": arguments.out and str(arguments.out),
-            "warnings": said,
         }
+        if "name" not in arguments:
+            effect = within_limit(lambda: _compare_with_labels_only(data, model, predicted))
+            suggested = within_limit(lambda: _suggest(data, estimator, confidence))
+            report |= {"unlabeled_effect": effect, "label_next": reports.locate(data, suggested)}
+        report |= {"out": arguments.out and str(arguments.out), "warnings": said}
         if data.sample:
             style = _style(arguments, data, model)
             report |= within_limit(lambda: label_every_row(arguments, data, model, style))
-    reports.show(report, reports.fit_lines, as_json=arguments.json)
-    return 0
+    return report
 
 
 def read_training_file(arguments: Namespace, most_held_bytes: float = math.inf) -> Dataset:

@@ -63,4 +63,4 @@ def check_resources(arguments: Namespace) -> None:
 
 def apply_resources(estimator: Any, arguments: Namespace) -> None:
     limits = {"n_threads": arguments.threads, "memory_limit": arguments.memory_limit}
-    set_on_steps(estimator, **limits, verbose=sys.stderr.isatty())
+    set_on_steps(estimator, **limits, verbose=sys.stderr.isatty() and "name" not in arguments)

@@ -33,7 +33,8 @@ def label_every_row(arguments: Namespace, data: Dataset, model: FileModel, style
         assert data.sample
         reader = TableReader(data.source, replace(options_of(arguments), decimal=style.decimal))
         places, start = match_columns(data.source, data.layout), 0
-        bar = tqdm(total=data.labels.n_rows, unit=" rows", disable=None, leave=False)
+        is_hidden = True if "name" in arguments else None  # None shows it on a terminal only.
+        bar = tqdm(total=data.labels.n_rows, unit=" rows", disable=is_hidden, leave=False)
         with blaming(arguments.file), bar:
             for batch in data.source.batches:
                 X = _features(reader, data.layout, places, batch)
