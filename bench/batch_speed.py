@@ -2,7 +2,6 @@
 
 import gc
 import re
-import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -21,7 +20,6 @@ from sklearn.linear_model import LogisticRegression
 import csfm
 from bench.report import command_line, median_seconds, print_table
 from csfm import fit_many
-from csfm.batch._forking import can_fork
 
 N_ROWS, N_COLUMNS, N_LABELED = 200, 10, 20
 
@@ -47,7 +45,6 @@ def stop_workers() -> None:
     """End joblib's workers and the threads that feed them, so that the next run starts afresh."""
     get_reusable_executor(reuse=True).shutdown(wait=True)
     time.sleep(0.2)
-    assert can_fork([]), threading.enumerate()
 
 
 def speed_rows(estimator: Any, n_fits: int, repeats: int) -> Iterator[list[object]]:

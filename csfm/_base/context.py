@@ -8,7 +8,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from csfm._base.memory import read_memory_limit
-from csfm._base.threads import read_n_threads, single_threaded_blas
+from csfm._base.threads import read_n_threads, single_threaded_blas, stop_if_interrupted
 from csfm._base.validation import check_choice
 from csfm._native.ledger import attach
 from csfm._native.runtime import INSTRUCTION_SETS, Context
@@ -33,10 +33,15 @@ def open_context(estimator: Any, n_steps: int | None = None) -> Iterator[Context
     limit = read_memory_limit(estimator.memory_limit)
     n_threads = min(read_n_threads(estimator.n_threads), max(4, limit // BYTES_PER_THREAD))
     settings = n_threads, limit, chosen_isa()
-    with single_threaded_blas:
+    with single_threaded_blas():
         if n_steps is None or not estimator.verbose:
-            yield attach(Context(*settings))
+            yield attach(Context(*settings, stop_if_interrupted))
             return
         with tqdm(total=n_steps, desc=type(estimator).__name__) as bar:
-            yield attach(Context(*settings, lambda done: bar.update(min(done, n_steps) - bar.n)))
+
+            def show(done: int) -> None:
+                stop_if_interrupted(done)
+                bar.update(min(done, n_steps) - bar.n)
+
+            yield attach(Context(*settings, show))
             bar.update(n_steps - bar.n)

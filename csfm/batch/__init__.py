@@ -1,5 +1,6 @@
 """Many independent fits, on one machine or on a cluster."""
 
-from csfm.batch._many import fit_many
+from csfm.batch._checkpoint import Checkpoint
+from csfm.batch._many import Batch, fit_many
 
-__all__ = ["fit_many"]
+__all__ = ["Batch", "Checkpoint", "fit_many"]

@@ -2,28 +2,36 @@
 
 import hashlib
 import inspect
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import joblib
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+
+from csfm.encoders._networks import find_revision
 
 BLOCK_BYTES = 2**20
-DIGEST_BYTES = 12  # csfm 0.1 had 16, which tells its files apart
+DIGEST_BYTES = 12
 # These never change a result.
 UNCOUNTED = ("n_threads", "verbose")
 _PLAIN = (type(None), bool, int, float, str, bytes)
 
 
-def fingerprint(estimator: Any, data: Sequence[Any]) -> str:
-    """Arguments left at their defaults do not count, so a release may add or change a default."""
+def fingerprint(estimator: Any, data: Sequence[Any], fit_params: Mapping[str, Any]) -> str:
+    """Digest an unfitted estimator, its X and y, the files that X names, and fit's arguments.
+
+    Arguments left at their defaults do not count, so a release may add or change a default.
+    """
+    values = [estimator, *data, *(item for pair in sorted(fit_params.items()) for item in pair)]
     digest = hashlib.sha256()
-    for value in (estimator, *data):
-        for part in _parts(value):
-            digest.update(b"%d:" % len(part))
-            digest.update(part)
+    for part in chain(*map(_parts, values), map(_file_digest, _named_files(data[0]))):
+        digest.update(b"%d:" % len(part))
+        digest.update(part)
     return digest.hexdigest()[: 2 * DIGEST_BYTES]
 
 
@@ -54,15 +62,53 @@ def _parts(value: Any) -> Iterator[bytes]:
 
 
 def _estimator_parts(estimator: Any) -> Iterator[bytes]:
-    yield type(estimator).__qualname__.encode()
     cls: type = type(estimator)
+    yield cls.__qualname__.encode()
     for name, default in _defaults(cls):
         value = getattr(estimator, name, default)
         if not (type(value) is type(default) and type(value) in _PLAIN and value == default):
             yield name.encode()
-            # A Series of class shares names the classes in its index.
-            yield from _parts(value.to_dict() if hasattr(value, "iloc") else value)
+            yield from _argument_parts(name, value)
+    # One that clones itself in its own way, as FrozenEstimator does, may keep an earlier fit.
+    if getattr(cls, "__sklearn_clone__", None) not in (None, BaseEstimator.__sklearn_clone__):
+        yield joblib.hash(estimator).encode()
     yield b"end"
+
+
+def _argument_parts(name: str, value: Any) -> Iterator[bytes]:
+    is_pretrained = name in ("text_model", "image_model")
+    if isinstance(value, list | tuple) and (is_pretrained or name == "steps"):
+        for item in value:
+            yield from _argument_parts(name, item)
+    elif is_pretrained and isinstance(value, str | os.PathLike):
+        yield find_revision(os.path.expanduser(value)).encode()
+        yield from _parts(os.fspath(value))
+    else:
+        # A Series of class shares names the classes in its index.
+        yield from _parts(value.to_dict() if hasattr(value, "iloc") else value)
+
+
+def _named_files(X: Any) -> list[str]:
+    """Return the cells of X that are the paths of files, as those of images are."""
+    if hasattr(X, "columns") and hasattr(X, "items"):
+        return [path for _, column in X.items() for path in _named_files(column)]
+    if getattr(getattr(X, "dtype", None), "kind", "O") not in "OUT":
+        return []
+    paths = set()
+    for cell in X if isinstance(X, list | tuple) else np.asarray(X).flat:
+        if isinstance(cell, str | os.PathLike):
+            paths.add(os.fspath(cell))
+        elif isinstance(cell, list | tuple | np.ndarray):
+            paths.update(_named_files(cell))
+    return sorted(filter(os.path.isfile, paths))
+
+
+def _file_digest(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError:  # The fit says so, if it needs the file.
+        return b""
 
 
 def _array_parts(array: Any) -> Iterator[bytes]:

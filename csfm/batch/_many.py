@@ -1,41 +1,70 @@
 """fit_many."""
 
 import os
-from collections.abc import Iterable, Sized
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias, TypeVar, overload
 
 import joblib
 import sklearn
+from sklearn.base import clone
 from tqdm.auto import tqdm
 
 from csfm._base.memory import read_memory_limit
 from csfm._base.validation import check_flag
 from csfm._base.warnings import warn
-from csfm.batch._checkpoint import open_checkpoint
-from csfm.batch._cluster import cluster_backend
+from csfm.batch._checkpoint import Checkpoint
 from csfm.batch._dispatch import run_all
-from csfm.batch._forking import ForkBackend, can_fork
 from csfm.batch._shares import Share
-from csfm.batch._task import Job, Task
+from csfm.batch._task import Outcome, Task, detached
+
+Name = TypeVar("Name", bound=Hashable)
+Estimator = TypeVar("Estimator")
+Fit: TypeAlias = (
+    tuple[Estimator, Any] | tuple[Estimator, Any, Any] | tuple[Estimator, Any, Any, Any]
+)
+Job: TypeAlias = Fit[Estimator] | Callable[[], Fit[Estimator]]
 
 
+@overload
+def fit_many(  # type: ignore[overload-overlap]
+    jobs: Mapping[Name, Job[Estimator]],
+    *,
+    n_jobs: int | None = ...,
+    memory_limit: int | str | None = ...,
+    checkpoint: str | os.PathLike[str] | None = ...,
+    verbose: bool = ...,
+) -> dict[Name, Estimator | Exception]: ...
+@overload
 def fit_many(
-    jobs: Iterable[Job],
+    jobs: Iterable[Job[Estimator]],
+    *,
+    n_jobs: int | None = ...,
+    memory_limit: int | str | None = ...,
+    checkpoint: str | os.PathLike[str] | None = ...,
+    verbose: bool = ...,
+) -> list[Estimator | Exception]: ...
+def fit_many(
+    jobs: Iterable[Any],
     *,
     n_jobs: int | None = -1,
     memory_limit: int | str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     verbose: bool = False,
-) -> list[Any]:
+) -> dict[Any, Any] | list[Any]:
     """Fit many estimators side by side, sharing the cores and one memory limit.
 
-    The fits run through joblib, so ``with joblib.parallel_config(backend="dask")`` sends the same
-    call to a cluster.
+    Fits that release the GIL run on threads, and the rest in joblib's processes. Under
+    ``with joblib.parallel_config(backend="dask")``, the same call runs on a cluster. Each job's
+    warnings are raised in the caller, with the job's name or position.
 
     Parameters
     ----------
-    jobs : iterable
+    jobs : iterable, or dict of named jobs
         Each is ``(estimator, X, y)``, ``(estimator, X, y, sample_weight)`` or ``(estimator, X)``,
         or a function of no arguments that returns one of these and is called in the worker. Jobs
         are taken from the iterable as workers come free. A clone of each estimator is fitted.
@@ -45,57 +74,126 @@ def fit_many(
         For all the fits that run at one time; each gets an equal part. None is half the machine's
         memory, or half of each Dask worker's.
     checkpoint : str or path, default=None
-        A folder in which each model is saved as soon as it is fitted. A job whose position,
-        arguments and data match a saved model is loaded instead of fitted.
+        A folder in which each model is saved as soon as it is fitted. A job whose arguments and
+        data match a saved model is loaded instead of fitted.
     verbose : bool, default=False
         Show a progress bar.
 
     Returns
     -------
-    list
-        For each job, in order, the fitted estimator or the exception that the job raised.
+    list or dict
+        For each job, in order, the fitted estimator or the exception that the job raised. A dict
+        of jobs gives a dict with the same keys.
 
     Examples
     --------
     >>> from sklearn.datasets import load_iris
     >>> from csfm import MarginClassifier
     >>> X, y = load_iris(return_X_y=True)
-    >>> results = fit_many([(MarginClassifier(C=C), X, y) for C in (10, -1)], n_jobs=1)
-    >>> results
-    [MarginClassifier(C=10), ValueError('C must be a finite number above 0; got -1.')]
+    >>> fit_many({C: (MarginClassifier(C=C), X, y) for C in (10, -1)})
+    {10: MarginClassifier(C=10), -1: ValueError('C must be a finite number above 0; got -1.')}
     """
-    check_flag("verbose", verbose)
-    total = len(jobs) if isinstance(jobs, Sized) else None
-    n_workers = _count_workers(n_jobs, total)
-    share = Share.among(
-        n_workers, None if memory_limit is None else read_memory_limit(memory_limit)
-    )
-    folder = None if checkpoint is None else open_checkpoint(checkpoint)
+    batch = Batch(jobs, n_jobs, memory_limit, verbose)
+    if checkpoint is None:
+        outcomes = {task.position: outcome for task, outcome in batch.run(_fit)}
+    else:
+        outcomes = _resume_or_fit_all(batch, Checkpoint.open(checkpoint))
+    names = list(jobs) if isinstance(jobs, Mapping) else range(len(outcomes))
+    results = [_result_after_warning(name, outcomes[index]) for index, name in enumerate(names)]
+    return dict(zip(names, results, strict=True)) if isinstance(jobs, Mapping) else results
 
-    backend: Any = cluster_backend()
-    if n_workers > 1 and can_fork(jobs):
-        backend = ForkBackend(list(jobs))
-        jobs = backend.stand_ins()
-    elif not joblib.parallel.get_active_backend()[0].supports_return_generator:
-        backend = backend or "loky"  # in place of "multiprocessing", which hangs if a worker dies
-    config = sklearn.get_config()
-    tasks = (Task(position, job, share, folder, config) for position, job in enumerate(jobs))
-    results, unsaved, n_failed = {}, {}, 0
-    with tqdm(total=total, desc="fit_many", unit="fit", disable=not verbose) as bar:
-        for outcome in run_all(tasks, n_workers, backend):
-            results[outcome.position] = outcome.result
-            if outcome.why_unsaved:
-                unsaved[outcome.position] = outcome.why_unsaved
-            if isinstance(outcome.result, Exception):
-                n_failed += 1
-                bar.set_postfix(failed=n_failed, refresh=False)
-            bar.update()
-    if unsaved:
-        warn(
-            f"The checkpoint lacks {len(unsaved):,} of the fitted models, which another run would "
-            f"fit again. Job {min(unsaved)}: {unsaved[min(unsaved)]}"
-        )
-    return [results[position] for position in range(len(results))]
+
+class Batch:
+    """Jobs of any kind, and the workers and memory that they share."""
+
+    def __init__(
+        self, jobs: Iterable[Any], n_jobs: int | None, memory_limit: object, verbose: bool
+    ) -> None:
+        check_flag("verbose", verbose)
+        self._jobs = jobs.values() if isinstance(jobs, Mapping) else jobs
+        self._total = len(jobs) if isinstance(jobs, Sized) else None
+        self.n_workers = _count_workers(n_jobs, self._total)
+        nbytes = None if memory_limit is None else read_memory_limit(memory_limit)
+        self._share = Share.among(self.n_workers, nbytes)
+        self._verbose = verbose
+
+    def run(self, work: Callable[[Any], Any]) -> Iterator[tuple[Task, Outcome]]:
+        """Call ``work`` on each job, and yield the outcomes as they come."""
+        config = sklearn.get_config()
+        tasks = (Task(i, work, job, self._share, config) for i, job in enumerate(self._jobs))
+        return self.run_tasks(tasks, self._total)
+
+    def run_tasks(self, tasks: Iterator[Task], total: int | None) -> Iterator[tuple[Task, Outcome]]:
+        n_failed = 0
+        bar = tqdm(total=total, desc="fit_many", unit="fit", disable=not self._verbose)
+        with bar, closing(run_all(tasks, self.n_workers, total)) as finished:
+            for task, outcome in finished:
+                if isinstance(outcome.result, Exception):
+                    n_failed += 1
+                    bar.set_postfix(failed=n_failed, refresh=False)
+                bar.update()
+                yield task, outcome
+
+
+def _fit(job: object) -> Any:
+    estimator, data, fit_params = _unpack(job)
+    estimator.fit(*data, **fit_params)
+    return estimator
+
+
+def _resume_or_fit(checkpoint: Checkpoint, repeat: int, job: object) -> tuple[Any, str | None]:
+    return checkpoint.resume_or_fit(*_unpack(job), repeat)
+
+
+def _resume_or_fit_all(batch: Batch, checkpoint: Checkpoint) -> dict[int, Outcome]:
+    """Identical jobs, which may be meant to differ by chance, must not share one saved model.
+
+    Only the workers see a job's data. So such jobs are found afterwards, and run again as
+    numbered repeats.
+    """
+    outcomes: dict[int, Outcome] = {}
+    positions, repeated = defaultdict(list), {}
+
+    def record(outcome: Outcome) -> str | None:
+        is_failed = isinstance(outcome.result, Exception)
+        result, digest = (outcome.result, None) if is_failed else outcome.result
+        outcomes[outcome.position] = replace(outcome, result=result)
+        return digest
+
+    for task, outcome in batch.run(partial(_resume_or_fit, checkpoint, 0)):
+        if digest := record(outcome):
+            positions[digest].append(task.position)
+            if len(positions[digest]) > 1:
+                repeated[digest] = task
+    repeats = [
+        replace(task, position=position, work=partial(_resume_or_fit, checkpoint, repeat))
+        for digest, task in repeated.items()
+        for repeat, position in enumerate(sorted(positions[digest]))
+    ]
+    if repeats:
+        for _, outcome in batch.run_tasks(iter(repeats), len(repeats)):
+            record(outcome)
+    return outcomes
+
+
+def _unpack(job: object) -> tuple[Any, Sequence[Any], dict[str, Any]]:
+    """Return a clone of the estimator, its X and y, and the other arguments of its fit."""
+    job = job() if callable(job) and not hasattr(job, "fit") else job
+    match job:
+        case [estimator, *data] if hasattr(estimator, "fit") and 1 <= len(data) <= 3:
+            return clone(estimator), data[:2], {"sample_weight": data[2]} if data[2:] else {}
+    raise TypeError(
+        f"A job must be (estimator, X, y), or a function that returns that; got {job!r:.60}."
+    )
+
+
+def _result_after_warning(name: Hashable, outcome: Outcome) -> Any:
+    try:
+        for category, message in outcome.warnings:
+            warn(f"Job {name!r}: {message}", category)
+    except Warning as error:  # The caller's filter makes it an error, which is this job's alone.
+        return outcome.result if isinstance(outcome.result, Exception) else detached(error)
+    return outcome.result
 
 
 def _count_workers(n_jobs: object, total: int | None) -> int:

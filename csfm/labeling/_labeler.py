@@ -176,7 +176,7 @@ class Labeler(Stored):
         else:
             choose = partial(self.classifier_._diagnostics.suggest)
         limit = read_memory_limit(self._settings.memory_limit)
-        with single_threaded_blas:  # so that the picks do not depend on the threads
+        with single_threaded_blas():  # so that the picks do not depend on the threads
             rows = choose(count=n, limit=limit, is_free=is_free)
         is_free[rows] = False  # The model offers only so many, and the rest come at random.
         others = np.random.default_rng(seed).choice(np.flatnonzero(is_free), n - len(rows), False)

@@ -1,5 +1,4 @@
 import pickle
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -49,64 +48,22 @@ def blas_threads():
     return {library["num_threads"] for library in libraries.info()}
 
 
-def test_blas_stays_on_one_thread_until_the_last_user_leaves():
+def test_blas_stays_on_one_thread_until_the_outer_block_ends():
     with threadpoolctl.threadpool_limits(2, user_api="blas"):
-        with single_threaded_blas:
-            with single_threaded_blas:
+        with single_threaded_blas():
+            with single_threaded_blas():
                 pass
             assert blas_threads() == {1}
         assert blas_threads() == {2}
 
 
-def test_any_thread_may_be_the_first_or_last_to_hold_blas():
-    before = blas_threads()
-    with ThreadPoolExecutor(1) as other:
-        with single_threaded_blas:
-            other.submit(single_threaded_blas.__enter__).result()
-        assert blas_threads() == {1}
-        other.submit(single_threaded_blas.__exit__).result()
-        assert blas_threads() == before
-
-        with threadpoolctl.threadpool_limits(3, user_api="blas"):
-            assert blas_threads() == {3}
-
-        other.submit(single_threaded_blas.__enter__).result()
-        assert blas_threads() == {1}
-        other.submit(single_threaded_blas.__exit__).result()
-
-
-@pytest.fixture
-def two_blas_threads():
-    limiter = threadpoolctl.threadpool_limits(2, user_api="blas")
-    with threadpoolctl.threadpool_limits(None):  # Leaving a block lets other threads set limits.
-        pass
-    yield
-    with limiter:
-        pass
-
-
-def test_a_fit_that_begins_under_another_threads_limit_leaves_blas_alone(two_blas_threads):
-    with ThreadPoolExecutor(1) as other:
-        with threadpoolctl.threadpool_limits(1, user_api="blas"):
-            other.submit(single_threaded_blas.__enter__).result()
-        other.submit(single_threaded_blas.__exit__).result()
-    assert blas_threads() == {2}
-
-
-@pytest.mark.skipif(
-    not hasattr(threadpoolctl.OpenBLASController, "clear_controlling_thread"),
-    reason="Before 3.8, threadpoolctl does not show that a limit is in force.",
-)
-def test_blas_is_restored_after_a_limit_that_outlasts_the_fit(two_blas_threads):
-    with ThreadPoolExecutor(1) as other:
-        other.submit(single_threaded_blas.__enter__).result()
-        with threadpoolctl.threadpool_limits(1, user_api="blas"):
-            other.submit(single_threaded_blas.__exit__).result()
-            assert blas_threads() == {1}
-    deadline = time.monotonic() + 30
-    while blas_threads() != {2}:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+def test_blas_is_restored_when_two_threads_fits_overlap():
+    with threadpoolctl.threadpool_limits(2, user_api="blas"), ThreadPoolExecutor(1) as other:
+        with single_threaded_blas():
+            later = other.submit(single_threaded_blas).result()
+            other.submit(later.__enter__).result()
+        other.submit(later.__exit__, None, None, None).result()
+        assert blas_threads() == {2}
 
 
 def test_one_threads_limit_on_csfm_is_not_anothers(monkeypatch):

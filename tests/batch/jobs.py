@@ -17,6 +17,11 @@ def make_job(seed):
     return csfm.SFMClassifier(csfm.GMM(2), random_state=seed), X, y
 
 
+def make_hasty_job():
+    """One that warns that it has not converged."""
+    return csfm.GMM(3, max_iter=1, tol=1e-12, random_state=0), make_job(0)[1]
+
+
 def assert_fitted_as_alone(model, job):
     if isinstance(model, Exception):
         raise model
@@ -25,7 +30,7 @@ def assert_fitted_as_alone(model, job):
 
 
 def start_script(module, *arguments):
-    """Run a module of tests/batch in a new process, which has no other threads and so may fork."""
+    """Run a module of tests/batch in a new process."""
     command = [sys.executable, "-m", f"batch.{module}", *map(str, arguments)]
     return subprocess.Popen(
         command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, text=True

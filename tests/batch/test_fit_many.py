@@ -1,7 +1,9 @@
+import _thread
 import os
 import signal
-import sys
 import threading
+import time
+import warnings
 import weakref
 from functools import partial
 
@@ -9,14 +11,17 @@ import joblib
 import numpy as np
 import pytest
 import sklearn
-from batch.jobs import assert_fitted_as_alone, make_job, start_script
+from batch.jobs import assert_fitted_as_alone, make_hasty_job, make_job
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from threadpoolctl import threadpool_limits
 
 import csfm
 from csfm import fit_many
+from csfm.batch import _threads
 
 
 @pytest.mark.parametrize(("backend", "n_jobs"), [("loky", 1), ("loky", 2), ("threading", 2)])
@@ -78,13 +83,90 @@ def test_a_job_that_kills_its_worker_or_will_not_pickle_fails_alone():
         assert_fitted_as_alone(results[position], jobs[position])
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Workers are forked on Linux only.")
-def test_forked_workers():
-    with start_script("forked_checks") as process:
-        try:
-            assert process.wait(timeout=120) == 0
-        finally:
-            process.kill()
+def test_named_jobs_give_named_results():
+    jobs = {"north": make_job(0), ("south", 2): make_job(1), "west": None}
+    results = fit_many(jobs, n_jobs=2)
+    assert list(results) == list(jobs)
+    assert isinstance(results.pop("west"), TypeError)
+    for name, model in results.items():
+        assert_fitted_as_alone(model, jobs[name])
+    assert fit_many({}) == {}
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The thread and the X of each GMM that is fitted in this process."""
+    seen, fit = [], csfm.GMM.fit
+
+    def recorded_fit(self, X, y=None):
+        seen.append((threading.current_thread(), X))
+        return fit(self, X)
+
+    monkeypatch.setattr(csfm.GMM, "fit", recorded_fit)
+    return seen
+
+
+def test_large_fits_run_on_threads_with_the_callers_own_arrays(fits, monkeypatch):
+    monkeypatch.setattr(_threads._Threads, "are_held_up", lambda self: True)
+    X = np.random.default_rng(0).normal(size=(10_000, 10))
+    fit_many(((csfm.GMM(2, random_state=seed), X) for seed in range(6)), n_jobs=2)
+    assert [data is X for _, data in fits] == [True] * 6
+    assert len({thread for thread, _ in fits} - {threading.main_thread()}) == 2
+
+
+def test_fits_that_wait_for_the_gil_move_to_processes(fits, monkeypatch):
+    monkeypatch.setattr(_threads._Threads, "are_held_up", lambda self: True)
+    X, n_jobs = make_job(0)[1], 0
+
+    def jobs():
+        nonlocal n_jobs
+        while n_jobs - len(fits) < 10:  # until some have been fitted elsewhere
+            yield csfm.GMM(2, random_state=n_jobs), X
+            n_jobs += 1
+            time.sleep(0.02)
+
+    models = fit_many(jobs(), n_jobs=2)
+    assert [model.random_state for model in models] == list(range(n_jobs))
+    assert 0 < len(fits) < n_jobs
+
+
+@pytest.mark.parametrize(
+    ("estimator", "is_safe"),
+    [
+        (make_pipeline(StandardScaler(), csfm.SFMClassifier(csfm.GMM())), True),
+        (csfm.EfficientMarginClassifier(LogisticRegression()), False),
+        (make_pipeline(FunctionTransformer(abs), csfm.GMM()), False),
+        (csfm.AutoClassifier(text_model="folder"), False),
+    ],
+)
+def test_only_known_code_runs_on_threads(estimator, is_safe):
+    assert _threads._is_safe_on_a_thread((estimator, None, None)) == is_safe
+
+
+def test_ctrl_c_stops_the_threads():
+    endless = csfm.GMM(max_iter=2**31 - 1, tol=0), make_job(0)[1]
+    threading.Timer(0.2, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        fit_many([endless] * 4, n_jobs=2)
+    assert not any(thread.name.startswith("csfm-batch") for thread in threading.enumerate())
+
+
+@pytest.mark.parametrize(("n_jobs", "form"), [(1, tuple), (2, tuple), (2, partial(partial, tuple))])
+def test_a_jobs_warnings_come_back_with_its_name(n_jobs, form):
+    jobs = {"calm": form(make_job(0)), "hasty": form(make_hasty_job())}
+    with pytest.warns(csfm.FitWarning, match="^Job 'hasty': ") as caught:
+        fit_many(jobs, n_jobs=n_jobs)
+    assert [warning.filename for warning in caught] == [__file__]
+    with warnings.catch_warnings(action="error"):
+        results = fit_many(jobs, n_jobs=n_jobs)
+    assert isinstance(results["hasty"], csfm.FitWarning)
+    assert_fitted_as_alone(results["calm"], make_job(0))
+
+
+def test_other_libraries_warnings_come_back_too():
+    _, X, y = make_job(0)
+    with pytest.warns(ConvergenceWarning, match="^Job 1: lbfgs failed"):
+        fit_many([make_job(0), (LogisticRegression(max_iter=1), X, y)], n_jobs=2)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
