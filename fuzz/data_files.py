@@ -97,9 +97,9 @@ def _write(path: Path, data: bytes) -> Path:
 def _check(path: Path, options: Options, out: str = "out.csv") -> None:
     try:
         data = read_dataset(path, options)
-        places = data.rows.places
+        places = data.rows.lines
         assert len(places) == len(data.labels.y) == np.shape(data.X)[0]
-        assert np.concatenate([b.places for b in data.source.batches]).tolist() == places.tolist()
+        assert np.concatenate([b.lines for b in data.source.batches]).tolist() == places.tolist()
         predicted = np.resize(np.array(list(data.labels.counts), object), len(places))
         style = Style(data.source, path.suffix, None, data.layout.decimal, data.labels.are_integers)
         part = Predictions(data.rows.columns, predicted, np.ones(len(places)))

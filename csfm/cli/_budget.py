@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from csfm._base.memory import memory_share, read_memory_limit
 from csfm._native.errors import MemoryLimitError
+from csfm.io._sampling import LabeledRowsDoNotFit
 from csfm.io._source import batch_bytes, batches_within
 
 Result = TypeVar("Result")
@@ -22,7 +23,14 @@ SMALLEST_PART = 8_000_000  # Less would only be slow, and would sample small fil
 def small_batches(arguments: Namespace) -> Iterator[None]:
     limit = read_memory_limit(arguments.memory_limit)
     with batches_within(max(int(BATCH_SHARE * limit), SMALLEST_PART)):
-        yield
+        try:
+            yield
+        except LabeledRowsDoNotFit as error:
+            needed = math.ceil(error.nbytes / ROWS_SHARE / 10**6)
+            raise ValueError(
+                f"The {error.n_rows:,} labeled rows do not fit in the memory limit, and none is "
+                f"ever left out. Pass --memory-limit {needed}MB or more."
+            ) from None
 
 
 def room_for_rows(arguments: Namespace) -> float:

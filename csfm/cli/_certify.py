@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from csfm.certificates import certify
 from csfm.cli import _reports as reports
+from csfm.cli._budget import room_for_rows, small_batches, within_the_rest
 from csfm.cli._fit import read_training_file
 from csfm.cli._messages import saying_warnings
 from csfm.cli._methods import apply_resources, check_resources, choose_estimator
@@ -15,12 +16,15 @@ def run(arguments: Namespace) -> int:
     check_distinct([arguments.file, arguments.labels], [arguments.save])
     check_writable(None, arguments.save)
     check_resources(arguments)
-    with saying_warnings() as said:
-        data = read_training_file(arguments)
+    with saying_warnings() as said, small_batches(arguments):
+        data = read_training_file(arguments, room_for_rows(arguments))
         estimator = choose_estimator(arguments, data)
         apply_resources(estimator, arguments)
-        certificate = certify(
-            estimator, data.X, data.labels.y, arguments.delta, random_state=arguments.seed
+        X, y, seed = data.X, data.labels.y, arguments.seed
+        certificate = within_the_rest(
+            arguments,
+            data.held_bytes,
+            lambda: certify(estimator, X, y, arguments.delta, random_state=seed),
         )
     if arguments.save:
         FileModel(certificate.estimator, data.layout, data.labels.are_integers).save(arguments.save)

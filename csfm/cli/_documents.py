@@ -3,7 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from csfm.cli._fit import deliver
+from csfm.cli._delivery import deliver
+from csfm.cli._fit import settled_labels
 from csfm.cli._models import FileModel
 from csfm.cli._projects import Project, spell
 from csfm.io._cells import as_text
@@ -27,7 +28,7 @@ class FileDocument:
         self._n_left_off = len(project.places) - len(self._places)
 
     def place(self, row: int) -> str:
-        return f"{self._data.source.unit} {self._data.rows.places[row]:,}"
+        return f"{self._data.source.unit} {self._data.rows.lines[row]:,}"
 
     def cells(self, row: int) -> list[Cell]:
         cells = [self._cell(row, place) for place in self._places]
@@ -52,7 +53,9 @@ class FileDocument:
             raise ValueError("Label rows of two classes first. Your answers so far are saved.")
         model = FileModel(labeler.classifier_, data.layout, data.labels.are_integers)
         outputs = {"out": self._out, "final": True}
-        deliver(Namespace(**vars(self._project.arguments) | outputs), data, model)
+        deliver(
+            Namespace(**vars(self._project.arguments) | outputs), data, model, *settled_labels(data)
+        )
         return self._out
 
     def _cell(self, row: int, place: int) -> Cell:

@@ -16,20 +16,16 @@ from csfm.auto import AutoClassifier
 from csfm.cli import _reports as reports
 from csfm.cli._arguments import options_of
 from csfm.cli._budget import room_for_rows, small_batches, within_the_rest
-from csfm.cli._extra_columns import add_columns, settled_labels
+from csfm.cli._delivery import deliver
 from csfm.cli._messages import blaming, saying_warnings
 from csfm.cli._methods import apply_resources, check_resources, choose_estimator, set_on_steps
 from csfm.cli._models import FileModel
 from csfm.cli._outputs import check_distinct, check_writable
 from csfm.cli._projects import AnsweredDataset, read_answered
-from csfm.cli._streaming import label_every_row
-from csfm.datasets._dataset import Dataset, is_target_guessed, read_dataset
+from csfm.datasets._dataset import Dataset, read_dataset
+from csfm.datasets._target import is_target_guessed
 from csfm.encoders._encoding import take
-from csfm.io._options import extension_of
-from csfm.io._source import rows_per_batch
-from csfm.io.writers._predictions import Predictions, Style, write_file
 from csfm.labeling._journal import journal_path
-from csfm.persistence._atomic import replacing
 
 N_SUGGESTIONS = 10
 MAX_COMPARED = 10_000
@@ -64,77 +60,46 @@ def fit_file(
         within_limit = partial(within_the_rest, arguments, data.held_bytes)
         estimator = within_limit(lambda: fit(unfitted, data.X, data.labels.y))
         model = FileModel(estimator, data.layout, data.labels.are_integers)
-        predicted, confidence = within_limit(lambda: deliver(arguments, data, model))
+        delivery = within_limit(lambda: deliver(arguments, data, model, *settled_labels(data)))
+        predicted, confidence = delivery.predicted, delivery.confidence
         report = {
             **reports.describe_data(arguments, data),
             **reports.describe_predictions(data, predicted, estimator),
+            "predicted": {name: delivery.counts[name] for name in data.labels.counts},
+            "missing_cells": delivery.n_missing,
         }
         if "name" not in arguments:
             effect = within_limit(lambda: _compare_with_labels_only(data, model, predicted))
             suggested = within_limit(lambda: _suggest(data, estimator, confidence))
             report |= {"unlabeled_effect": effect, "label_next": reports.locate(data, suggested)}
         report |= {"out": arguments.out and str(arguments.out), "warnings": said}
-        if data.sample:
-            style = _style(arguments, data, model)
-            report |= within_limit(lambda: label_every_row(arguments, data, model, style))
     return report
 
 
-def read_training_file(arguments: Namespace, most_held_bytes: float = math.inf) -> Dataset:
+def read_training_file(arguments: Namespace, max_held_bytes: float = math.inf) -> Dataset:
     # `csfm certify` has no --final. It needs labels drawn at random, which a journal's are not.
     if "final" in arguments and journal_path(arguments.file).exists():
         return read_answered(arguments)
     with blaming(arguments.file):
-        options = replace(options_of(arguments), most_held_bytes=most_held_bytes)
+        options = replace(options_of(arguments), max_held_bytes=max_held_bytes)
         data = read_dataset(arguments.file, options)
     is_guessed = data.source.kind == "table" and is_target_guessed(data.source, options)
     if "final" in arguments and is_guessed and not data.labels.unlabeled:
         warn(
-            f"The labels are taken from the last {data.target}, which has no unlabeled row. If "
+            f"The labels are taken from {data.target}, which has no unlabeled row. If "
             "they are elsewhere, pass --target; if there are none yet, start with `csfm suggest`."
         )
     return data
 
 
-def deliver(arguments: Namespace, data: Dataset, model: FileModel) -> tuple[Array, Floats]:
-    """Write --save, and --out if all rows are held. Return their predictions and confidence."""
-    if arguments.save:
-        model.save(arguments.save)
-    predicted, confidence = model.predict(data.X)
-    if arguments.out and not data.sample:
-        style = _style(arguments, data, model)
-        size = rows_per_batch(len(data.source.header))
-        blocks = (slice(start, start + size) for start in range(0, len(predicted), size))
-        given, accepted = settled_labels(data)
-        parts = (
-            add_columns(
-                Predictions([c[b] for c in data.rows.columns], predicted[b], confidence[b]),
-                style,
-                model,
-                take(data.X, b),
-                given[b],
-                accepted[b],
-            )
-            for b in blocks
-        )
-        with replacing(arguments.out) as file:
-            write_file(file, arguments.out, style, parts)
-    return predicted, confidence
-
-
-def _style(arguments: Namespace, data: Dataset, model: FileModel) -> Style:
-    extension, decimal = extension_of(arguments.file), data.layout.decimal
-    return Style(
-        data.source,
-        extension,
-        arguments.encoding,
-        decimal,
-        model.has_integer_labels,
-        has_final=getattr(arguments, "final", False),
-        classes=model.estimator.classes_.tolist()
-        if getattr(arguments, "probabilities", False)
-        else (),
-    )
+def settled_labels(data: Dataset) -> tuple[Array | None, Array | None]:
+    """Return each row's given label and its accepted one, if the file has a journal."""
+    if not isinstance(data, AnsweredDataset):
+        return None, None
+    accepted = np.full(len(data.labels.y), None)
+    if data.accepted:
+        accepted[data.accepted.rows] = data.accepted.labels.tolist()
+    return data.answers.names(data.answers.codes), accepted
 
 
 def _compare_with_labels_only(data: Dataset, model: FileModel, predicted: Array) -> Any:

@@ -61,4 +61,4 @@ def _predictions(
         for batch, X in read_new_rows(reader, layout):
             answers = within_the_rest(arguments, batch_bytes(), partial(model.predict, X))
             yield Predictions(batch.columns, *answers)
-            bar.update(len(batch.places))
+            bar.update(len(batch.lines))

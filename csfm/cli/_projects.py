@@ -2,9 +2,7 @@
 
 import hashlib
 import os
-import re
 from argparse import Namespace
-from collections import Counter
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +20,8 @@ from csfm.cli._methods import apply_resources, choose_estimator
 from csfm.cli._outputs import check_distinct
 from csfm.cli._sheets import AnswerSheet
 from csfm.datasets._columns import find_column
-from csfm.datasets._dataset import Dataset, find_target, read_dataset
+from csfm.datasets._dataset import Dataset, read_dataset
+from csfm.datasets._target import find_target
 from csfm.encoders._values import MISSING
 from csfm.io._cells import ERRORS, as_text, holds_values
 from csfm.io._labels import (
@@ -33,7 +32,7 @@ from csfm.io._labels import (
     read_file_labels,
 )
 from csfm.io._options import Options, is_gzipped
-from csfm.io._source import Column, text_column
+from csfm.io._source import ArrowArray, text_column
 from csfm.io.readers._formats import open_source
 from csfm.labeling import Acceptance, Labeler
 from csfm.labeling._answers import Answers
@@ -69,7 +68,7 @@ class Project:
             data = read_dataset(arguments.file, replace(options, may_lack_labels=True))
         names = data.source.names
         target = (
-            find_column(options.target, names, "") if options.target else data.source.label_place
+            find_column(options.target, names, "") if options.target else data.source.label_index
         )
         places = [place for place in range(len(names)) if place != target]
         label_name = names[target] if target is not None else "label"
@@ -126,14 +125,7 @@ class Project:
     def answered(self, answers: Answers | None = None) -> AnsweredDataset:
         """Return the data with the training labels of these answers, or else of the journal's."""
         answers, own = answers or self.journal.answers, self.data.labels
-        y, is_labeled = answers.names(answers.training_codes), answers.training_codes != UNLABELED
-        labels = FileLabels(
-            y,
-            is_labeled,
-            dict(sorted(Counter(y[is_labeled]).items())),
-            {"": int(np.count_nonzero(~is_labeled))},
-            own.are_integers and all(re.fullmatch(r"-?[0-9]{1,18}", n) for n in answers.classes),
-        )
+        labels = FileLabels.of(answers.names(answers.training_codes), own.are_integers)
         where = self.journal.path.name + (f" and {self.data.target}" if own.counts else "")
         audit = answers.audit
         accepted = answers.accept(audit.max_error, self.journal.delta) if audit else None
@@ -179,10 +171,11 @@ def _choose_target(path: Path, options: Options) -> str | None:
         return options.target
     with silenced():
         source = open_source(path, options)
-        if source.kind != "table" or source.label_place is not None:
+        if source.kind != "table" or source.label_index is not None:
             return None
         place = find_target(source, options)
-        assert place is not None
+        if place is None:
+            return None
         column = pa.concat_arrays([batch.columns[place] for batch in source.batches])
         labels = read_file_labels(column, options.unlabeled) if holds_values(column) else None
     name, flaw = source.names[place], "has few or no empty cells"
@@ -213,7 +206,7 @@ def _fingerprint(path: Path, data: Dataset, places: list[int]) -> str:
     return digest.hexdigest()
 
 
-def _as_bytes(column: Column) -> bytes:
+def _as_bytes(column: ArrowArray) -> bytes:
     if pa.types.is_floating(column.type):
         return bytes(column.to_numpy(zero_copy_only=False).astype("<f8").tobytes())
     return "".join(f"{text or ''}\0" for text in as_text(column).to_pylist()).encode()

@@ -32,7 +32,7 @@ def infer_layout(estimator: Any, source: Source, *, counts_from_one: bool) -> La
 
 def _without_labels(source: Source) -> list[str]:
     names = enumerate(source.names)
-    return [n for place, n in names if place != source.label_place and n not in source.index_names]
+    return [n for place, n in names if place != source.label_index and n not in source.left_out]
 
 
 def _only_column(source: Source) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from csfm._base.arrays import Array, Indices
 from csfm.auto import AutoClassifier
 from csfm.auto._reasons import find_disputed
-from csfm.datasets._columns import NUMBER, TEXT
+from csfm.datasets._columns import CATEGORY, NUMBER
 from csfm.datasets._dataset import Dataset
 from csfm.datasets._layout import Layout
 from csfm.encoders._pretrained import advise_on_images, advise_on_prose
@@ -22,8 +22,8 @@ from csfm.encoders._sequences import count_strands
 Report: TypeAlias = dict[str, Any]
 WIDTH, MARGIN, MAX_SHOWN = 100, 16, 20
 TITLES = {
-    **{NUMBER: "Numbers", TEXT: "Categories", "date": "Dates", "duration": "Durations"},
-    **{"prose": "Prose", "image": "Images", "sequence": "Sequences"},
+    **{NUMBER: "Numbers", CATEGORY: "Categories", "date": "Dates", "duration": "Durations"},
+    **{"prose": "Prose", "image": "Images", "sequence": "Sequences", "guess": "Guesses"},
 }
 GLUE = "\N{NO-BREAK SPACE}"  # keeps an item of a list on one line
 
@@ -35,7 +35,7 @@ def describe_data(arguments: Namespace, data: Dataset) -> Report:
         "kind": layout.kind,
         "rows": labels.n_rows,
         "rows_held": len(labels.y),
-        "labeled": sum(labels.counts.values()),
+        "labeled": labels.n_labeled,
         "unlabeled": sum(labels.unlabeled.values()),
         "unlabeled_by": labels.unlabeled,
         "labels_from": data.target,
@@ -87,7 +87,7 @@ def locate(data: Dataset, rows: Indices) -> list[Report]:
     return [
         {
             "index": int(data.sample.positions[row]) if data.sample else row,
-            "place": f"{data.source.unit} {data.rows.places[row]}",
+            "place": f"{data.source.unit} {data.rows.lines[row]}",
             "id": data.identify(row),
         }
         for row in rows.tolist()

@@ -14,7 +14,7 @@ from csfm.cli._messages import blaming
 from csfm.io._cells import as_text
 from csfm.io._formulas import escaped, unescaped
 from csfm.io._options import Options, extension_of, is_gzipped
-from csfm.io._source import Column, join, text_column
+from csfm.io._source import ArrowArray, join, text_column
 from csfm.io.readers._formats import open_source
 from csfm.io.writers._workbook import write_sheet
 from csfm.persistence._atomic import replacing
@@ -37,7 +37,7 @@ class AnswerSheet:
     label_name: str
     fingerprint: str
 
-    def write(self, rows: Indices, columns: list[Column], delimiter: str | None) -> None:
+    def write(self, rows: Indices, columns: list[ArrowArray], delimiter: str | None) -> None:
         header = [KEY, *self.names, self.label_name]
         columns = [
             text_column(map(self._key, rows.tolist())),
@@ -87,7 +87,7 @@ class AnswerSheet:
                     )
             answers: dict[int, str] = {}
             for place, key, label in zip(
-                batch.places, cells[KEY], cells[self.label_name], strict=True
+                batch.lines, cells[KEY], cells[self.label_name], strict=True
             ):
                 where = f"{source.unit.capitalize()} {place}"
                 if label and answers.setdefault(self._row_of(key, where), label) != label:

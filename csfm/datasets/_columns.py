@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
@@ -14,20 +14,31 @@ import pandas as pd
 import pyarrow as pa
 
 from csfm._base.arrays import Indices
-from csfm._base.spelling import plain
+from csfm._base.spelling import class_key, plain
 from csfm._base.warnings import warn
 from csfm.datasets._reader import TableReader
 from csfm.encoders._images import EXTENSIONS
 from csfm.io._cells import Cells
+from csfm.io._labels import label_key, without_list
 from csfm.io._numerals import resembles_number
-from csfm.io._source import Column
+from csfm.io._source import ArrowArray
 
-# A column's role says how its cells are read: it is its kind, with categories called text.
-NUMBER, TEXT = "number", "text"
-ROLES = (NUMBER, TEXT, "date", "duration", "prose", "image", "sequence")
+# A column's role says how its cells are read. It is its kind, but model files call a category text.
+NUMBER, CATEGORY, GUESS, GUESS_CONFIDENCE = "number", "text", "guess", "confidence"
+ROLES = (
+    NUMBER,
+    CATEGORY,
+    GUESS,
+    GUESS_CONFIDENCE,
+    "date",
+    "duration",
+    "prose",
+    "image",
+    "sequence",
+)
 MAX_CATEGORIES = 100_000
-# Ends the stored name of a column of durations. No other name has a tab, and the models that
-# csfm 0.1 saved lack it: they were fitted to counts of whichever unit the file had.
+# Ends the stored name of a column of durations. No other name has a tab, and the models of
+# version 1 lack it: they were fitted to counts of whichever unit the file had.
 IN_SECONDS = "\tseconds"
 
 # A float would drop the leading zero or the last digits.
@@ -37,27 +48,27 @@ _MEASUREMENT = re.compile(r"-?\d[\d.,]* ?(?!st|nd|rd|th)[^\W\d][^\s\d]{0,5}")
 
 
 def find_column(name: str, names: Sequence[str], wanted_by: str) -> int:
-    """Return a column's place. Its case and padding matter only where they tell two apart."""
+    """Return a column's index. Its case and padding matter only where they tell two apart."""
     spellings = (_loose(name), f"column {name}")
-    places = [place for place, other in enumerate(names) if other == name] or [
-        place for place, other in enumerate(names) if _loose(other) in spellings
+    found = [index for index, other in enumerate(names) if other == name] or [
+        index for index, other in enumerate(names) if _loose(other) in spellings
     ]
-    if len(places) > 1:
-        raise ValueError(f"{wanted_by} the column {name!r}, and the file has {len(places)}.")
-    if not places:
+    if len(found) > 1:
+        raise ValueError(f"{wanted_by} the column {name!r}, and the file has {len(found)}.")
+    if not found:
         close = get_close_matches(name, names, n=1)
-        shown = ", ".join(map(repr, names[:8])) + ", ..." * (len(names) > 8)
+        shown = ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
         hint = f"The closest is {close[0]!r}." if close else f"It has {shown}."
         raise ValueError(f"{wanted_by} the column {name!r}, which the file lacks. {hint}")
-    return places[0]
+    return found[0]
 
 
 def _loose(name: str) -> str:
     return plain(name).casefold()
 
 
-def preview(reader: TableReader, column: Column, cells: Cells) -> Any:
-    """Return a column as numbers or text, as it is written. A stray cell is no error yet."""
+def preview(reader: TableReader, column: ArrowArray, cells: Cells) -> Any:
+    """Return a column as numbers or text, as it is written. An invalid cell is no error yet."""
     if pa.types.is_dictionary(column.type):
         return pd.Series(cells.each_row(), dtype="category")
     if cells.is_stored_as_numbers or cells.are_mostly_fractions:
@@ -92,20 +103,37 @@ class Feature:
 
 
 def read_features(
-    reader: TableReader, features: Sequence[Feature], columns: Sequence[Cells], places: Indices
+    reader: TableReader,
+    features: Sequence[Feature],
+    columns: Sequence[Cells],
+    lines: Indices,
+    categories: Mapping[str, list[str]],
 ) -> pd.DataFrame:
+    """``categories`` gives the classes of each column of guesses."""
     pairs = list(zip(features, columns, strict=True))
-    reader.settle_decimal(cells for feature, cells in pairs if feature.role == NUMBER)
-    values = {feature.column: _read(reader, feature, cells, places) for feature, cells in pairs}
+    reader.settle_decimal(c for f, c in pairs if f.role in (NUMBER, GUESS_CONFIDENCE))
+    values = {
+        feature.column: _guesses(cells, categories.get(feature.name, []))
+        if feature.role == GUESS
+        else _read(reader, feature, cells, lines)
+        for feature, cells in pairs
+    }
     return pd.DataFrame(values, copy=False)
 
 
-def _read(reader: TableReader, feature: Feature, cells: Cells, places: Indices) -> Any:
-    if feature.role == NUMBER:
+def _guesses(cells: Cells, classes: list[str]) -> pd.Series:
+    """Spell each guess as its class is spelled. Anything else is no guess."""
+    known = {class_key(name): name for name in classes}
+    guesses = [known.get(label_key(without_list(text))) for text in cells.texts]
+    return pd.Series(np.array(guesses, dtype=object)[cells.codes], dtype=object)
+
+
+def _read(reader: TableReader, feature: Feature, cells: Cells, lines: Indices) -> Any:
+    if feature.role in (NUMBER, GUESS_CONFIDENCE):
         if not cells.is_plain_numbers and {t.lower() for t in cells.texts} <= _FLAGS.keys():
             return np.array([_FLAGS[text.lower()] for text in cells.texts])[cells.codes]
-        return reader.numbers(feature.column, cells, places)
-    if feature.role == TEXT:
+        return reader.numbers(feature.column, cells, lines)
+    if feature.role == CATEGORY:
         return _categories(feature.column, cells)
     convert = partial(_locate, reader.source.folder) if feature.role == "image" else str
     return pd.Series(cells.each_row(convert), dtype=object)

@@ -1,29 +1,29 @@
 """Reading new rows as the training rows were read."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse as sp
 
 from csfm._base.arrays import Matrix
 from csfm._base.validation import LARGEST_FEATURE
 from csfm._base.warnings import warn
-from csfm.datasets._columns import NUMBER, Feature, find_column, read_features
+from csfm.datasets._columns import CATEGORY, NUMBER, Feature, find_column, read_features
 from csfm.datasets._reader import TableReader
 from csfm.io._cells import Cells
-from csfm.io._source import Batch, Column, Kind, Source
+from csfm.io._source import ArrowArray, Batch, Source, SourceKind
 
 
 @dataclass(frozen=True)
 class Layout:
     """All that is needed to read new rows as the training rows were read."""
 
-    kind: Kind
+    kind: SourceKind
     features: list[Feature] = field(default_factory=list)
-    categories: dict[str, list[str]] = field(default_factory=dict)  # of the columns that have few
+    categories: dict[str, list[str]] = field(default_factory=dict)  # if few; and of guesses
     missing: list[str] = field(default_factory=list)
     decimal: str | None = None
     widths: list[int] = field(default_factory=list)  # allowed, if columns are known by position
@@ -33,42 +33,52 @@ class Layout:
 
 
 def read_new_rows(reader: TableReader, layout: Layout) -> Iterator[tuple[Batch, Any]]:
-    """Yield each batch of the reader's file, with its X."""
+    """Yield each batch of the reader's file with its X, and warn of what the fit did not see."""
     source = reader.source
     if source.kind != layout.kind:
         kinds = {"table": "a table", "sparse": "sparse rows", "sequences": "sequences"}
         raise ValueError(
             f"The model was fitted to {kinds[layout.kind]}, not to {kinds[source.kind]}."
         )
-    places = match_columns(source, layout)
     unwarned = {
-        f.column: layout.categories[f.name] for f in layout.features if f.name in layout.categories
+        f.column: layout.categories[f.name]
+        for f in layout.features
+        if f.role == CATEGORY and f.name in layout.categories
     }
-    for number, batch in enumerate(source.batches):
-        if source.kind == "table":
-            columns = [
-                reader.cells(_in_fitted_unit(batch.columns[place], feature))
-                for place, feature in zip(places, layout.features, strict=True)
-            ]
-            X = read_features(reader, layout.features, columns, batch.places)
-            for name, known in list(unwarned.items()):
-                if len(new := np.flatnonzero(~X[name].isin(["", *known]))):
-                    del unwarned[name]
-                    warn(
-                        f"Column {name!r} has categories that the model never saw, such as "
-                        f"{X[name][new[0]]!r:.40} in {source.unit} {batch.places[new[0]]}."
-                    )
-            if number == 0:
-                _warn_of_changes(layout, columns)
-            yield batch, X
+    for number, (batch, columns, X) in enumerate(read_batches(reader, layout)):
+        if source.kind == "sequences":
+            _warn_of_new_letters(layout.alphabet, "".join(X))
         elif source.kind == "sparse":
-            yield batch, sparse_rows(source, batch, layout)
+            _warn_of_new_indices(batch.features, layout)
+        elif number == 0:
+            _warn_of_changes(layout, columns)
+        for name, known in list(unwarned.items()):
+            if len(new := np.flatnonzero(~X[name].isin(["", *known]))):
+                del unwarned[name]
+                warn(
+                    f"Column {name!r} has categories that the model never saw, such as "
+                    f"{X[name][new[0]]!r:.40} in {source.unit} {batch.lines[new[0]]}."
+                )
+        yield batch, X
+
+
+def read_batches(reader: TableReader, layout: Layout) -> Iterator[tuple[Batch, list[Cells], Any]]:
+    """Yield each batch of the reader's file, with the cells of its features and its X."""
+    source = reader.source
+    indices = match_columns(source, layout)
+    for batch in source.batches:
+        columns = [
+            reader.cells(_in_fitted_unit(batch.columns[index], feature))
+            for index, feature in zip(indices, layout.features, strict=True)
+        ]
+        if source.kind == "table":
+            X = read_features(reader, layout.features, columns, batch.lines, layout.categories)
         else:
-            _warn_of_new_letters(layout.alphabet, "".join(batch.features))
-            yield batch, batch.features
+            X = sparse_rows(source, batch, layout) if source.kind == "sparse" else batch.features
+        yield batch, columns, X
 
 
-def _in_fitted_unit(column: Column, feature: Feature) -> Column:
+def _in_fitted_unit(column: ArrowArray, feature: Feature) -> ArrowArray:
     if not pa.types.is_duration(column.type) or feature.name != feature.column:
         return column
     warn(
@@ -99,15 +109,14 @@ def _warn_of_new_letters(alphabet: str, letters: str) -> None:
 
 
 def match_columns(source: Source, layout: Layout) -> list[int]:
-    width = len(source.header) - (source.label_place is not None)
+    width = len(source.header) - (source.label_index is not None)
     if layout.widths and not source.is_named and width not in layout.widths:
         raise ValueError(
             f"Columns without names are matched by position. The model was fitted to a file of "
             f"{layout.widths[0]}, and this one has {width}."
         )
     names = source.names
-    repeats = Counter(names)
-    exact = {name: place for place, name in enumerate(names) if repeats[name] == 1}
+    exact = {name: index for index, name in enumerate(names)}
     wanted_by = (
         "The model was fitted with --no-header, and needs" if layout.widths else "The model needs"
     )
@@ -119,16 +128,20 @@ def match_columns(source: Source, layout: Layout) -> list[int]:
 
 def sparse_rows(source: Source, batch: Batch, layout: Layout) -> Matrix:
     X, (first, end) = batch.features, layout.indices
-    if len(strays := np.flatnonzero(~(np.abs(X.data) <= LARGEST_FEATURE))):
-        place = batch.places[X.indptr.searchsorted(strays[0], "right") - 1]
+    if len(invalid := np.flatnonzero(~(np.abs(X.data) <= LARGEST_FEATURE))):
+        line = batch.lines[X.indptr.searchsorted(invalid[0], "right") - 1]
         raise ValueError(
-            f"{source.unit.capitalize()} {place} has the value {X.data[strays[0]]}; sparse rows "
+            f"{source.unit.capitalize()} {line} has the value {X.data[invalid[0]]}; sparse rows "
             f"must hold finite numbers of at most {LARGEST_FEATURE:g} in size."
         )
+    X = X[:, :end] if X.shape[1] > end else X
+    return sp.csr_array((X.data, X.indices, X.indptr), (X.shape[0], end))[:, first:]
+
+
+def _warn_of_new_indices(X: Matrix, layout: Layout) -> None:
+    first, end = layout.indices
     if X.nnz and not first <= X.indices.min() <= X.indices.max() < end:
         warn(
             f"The model knows the indices from {first} to {end - 1}, and others are ignored. Check "
             "that both files number their features alike."
         )
-    X.resize(X.shape[0], end)
-    return X[:, first:]

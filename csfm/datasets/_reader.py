@@ -14,7 +14,7 @@ from csfm._base.warnings import warn
 from csfm.io._cells import ERRORS, Cells, Missing
 from csfm.io._numerals import CURRENCIES, find_decimal
 from csfm.io._options import Options
-from csfm.io._source import Column, Source
+from csfm.io._source import ArrowArray, Source
 
 MAX_DECIMAL_VOTES = 5_000
 
@@ -29,7 +29,7 @@ class TableReader:
         self._missing = Missing([*MISSING, *(text.strip() for text in options.missing)])
         self._warned: set[str] = set()
 
-    def cells(self, column: Column) -> Cells:
+    def cells(self, column: ArrowArray) -> Cells:
         return Cells(column, self._missing)
 
     def settle_decimal(self, columns: Iterable[Cells]) -> None:
@@ -37,21 +37,21 @@ class TableReader:
         if self.decimal:
             return
         texts = chain.from_iterable(cells.marked_texts() for cells in columns)
-        self.decimal, doubtful = find_decimal(texts, MAX_DECIMAL_VOTES)
-        if self.decimal or doubtful is None:
+        self.decimal, ambiguous = find_decimal(texts, MAX_DECIMAL_VOTES)
+        if self.decimal or ambiguous is None:
             return
-        mark = "," if "," in doubtful else "."
+        mark = "," if "," in ambiguous else "."
         if mark != self._usual_decimal and (mark == "," or self.source.delimiter == ";"):
             raise ValueError(
-                f"In numbers such as {doubtful}, {mark!r} may mark decimals or thousands. "
+                f"In numbers such as {ambiguous}, {mark!r} may mark decimals or thousands. "
                 "Pass --decimal , or --decimal . to say which mark is the decimal one."
             )
         self.decimal = mark
 
-    def numbers(self, name: str, cells: Cells, places: Indices) -> Floats:
+    def numbers(self, name: str, cells: Cells, lines: Indices) -> Floats:
         """Return each row's number, or NaN if it is missing."""
         values = cells.numbers(self.decimal or ".")
-        self._check_invalid(name, cells, ~(np.abs(values) <= LARGEST_FEATURE), places)
+        self._check_invalid(name, cells, ~(np.abs(values) <= LARGEST_FEATURE), lines)
         texts = [] if cells.is_plain_numbers else cells.sample[0]
         if len(signs := set(CURRENCIES) & set("".join(texts))) > 1:
             raise ValueError(
@@ -59,28 +59,28 @@ class TableReader:
             )
         return values
 
-    def _check_invalid(self, name: str, cells: Cells, is_unread: Mask, places: Indices) -> None:
+    def _check_invalid(self, name: str, cells: Cells, is_unread: Mask, lines: Indices) -> None:
         """Refuse the cells that were not understood, unless they are a spreadsheet's errors."""
         invalid = np.flatnonzero(is_unread & ~cells.is_missing[cells.codes])
         if len(invalid) == 0:
             return
         is_error = np.array([text in ERRORS for text in cells.texts])[cells.codes[invalid]]
         if not is_error.all():
-            self._refuse(name, cells, invalid[~is_error], places)
+            self._refuse(name, cells, invalid[~is_error], lines)
         if name not in self._warned:
             self._warned.add(name)
             warn(
                 f"Column {name!r} has errors such as {cells.text_at(invalid[0])} in "
-                f"{self.source.unit} {places[invalid[0]]}, which are read as missing."
+                f"{self.source.unit} {lines[invalid[0]]}, which are read as missing."
             )
 
-    def _refuse(self, name: str, cells: Cells, rows: Indices, places: Indices) -> NoReturn:
+    def _refuse(self, name: str, cells: Cells, rows: Indices, lines: Indices) -> NoReturn:
         text = cells.text_at(rows[0])
         has_mark = self.decimal and re.fullmatch(r"-?[\d.,]+", text)
         mark = f" with {self.decimal!r} for decimals" if has_mark else ""
         more = f", and {len(rows) - 1:,} more are not numbers" if len(rows) > 1 else ""
         raise ValueError(
-            f"Column {name!r} holds numbers{mark}, but {self.source.unit} {places[rows[0]]} "
+            f"Column {name!r} holds numbers{mark}, but {self.source.unit} {lines[rows[0]]} "
             f"has {text!r:.40}{more}. Correct it, or pass --missing={text!r:.40} to read it as "
             "missing. When fitting, --text or --ignore can name the column."
         )

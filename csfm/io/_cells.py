@@ -13,7 +13,7 @@ from csfm._base.arrays import Array, Floats, Indices, Mask
 from csfm._base.spelling import MISSING, category_of
 from csfm.io._formulas import unescaped
 from csfm.io._numerals import OTHER_MARK, parse_number, resembles_number
-from csfm.io._source import SHEET_CELL, Column, text_column
+from csfm.io._source import SHEET_CELL, ArrowArray, text_column
 
 # What a spreadsheet shows for a formula that failed, in English, German, French and Spanish.
 ERRORS = frozenset(
@@ -39,9 +39,9 @@ class Missing:
 
 
 class Cells:
-    """``codes`` gives each row's place among the distinct ``texts``, where missing is ""."""
+    """``codes`` gives each row's index among the distinct ``texts``, where missing is ""."""
 
-    def __init__(self, column: Column, missing: Missing | None = None) -> None:
+    def __init__(self, column: ArrowArray, missing: Missing | None = None) -> None:
         read = _distinct_in_sheet if column.type == SHEET_CELL else _distinct_in_arrow
         # `_stored` holds the values that the file stores as numbers, and NaN for the others.
         self._values, self._stored, self.codes = read(column)
@@ -59,7 +59,7 @@ class Cells:
         self.is_stored_as_numbers = not np.isnan(self._stored[~self.is_missing]).any()
 
     @cached_property
-    def _texts(self) -> Column:
+    def _texts(self) -> ArrowArray:
         texts = as_text(self._values)
         return pc.if_else(self.is_missing, _NO_TEXT, texts) if self.is_missing.any() else texts
 
@@ -154,12 +154,12 @@ class Cells:
         return self._casts[decimal]
 
 
-def holds_values(column: Column) -> bool:
+def holds_values(column: ArrowArray) -> bool:
     """Whether the cells are single values, unlike Parquet's lists and structures."""
     return column.type == SHEET_CELL or not pa.types.is_nested(_unwrapped(column).type)
 
 
-def is_duration(column: Column) -> bool:
+def is_duration(column: ArrowArray) -> bool:
     """Whether the file stores lengths of time there, which are read as seconds."""
     if column.type != SHEET_CELL:
         return bool(pa.types.is_duration(column.type))
@@ -167,7 +167,7 @@ def is_duration(column: Column) -> bool:
     return bool(pc.all(pc.match_substring(numbers, ":")).as_py())
 
 
-def _unwrapped(column: Column) -> Column:
+def _unwrapped(column: ArrowArray) -> ArrowArray:
     """Return the values in a type that Arrow's functions take."""
     if pa.types.is_dictionary(column.type):
         return _unwrapped(column.dictionary_decode())
@@ -179,11 +179,11 @@ def _unwrapped(column: Column) -> Column:
     return column
 
 
-def _is_binary(column: Column) -> bool:
+def _is_binary(column: ArrowArray) -> bool:
     return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
 
 
-def _distinct_in_arrow(column: Column) -> tuple[Column, Floats, Array]:
+def _distinct_in_arrow(column: ArrowArray) -> tuple[ArrowArray, Floats, Array]:
     column = _unwrapped(column)
     encoded = (column if _is_binary(column) else as_text(column)).dictionary_encode("encode")
     values = encoded.dictionary
@@ -196,7 +196,7 @@ def _distinct_in_arrow(column: Column) -> tuple[Column, Floats, Array]:
     return values, stored, encoded.indices.to_numpy()
 
 
-def _distinct_in_sheet(column: Column) -> tuple[Column, Floats, Array]:
+def _distinct_in_sheet(column: ArrowArray) -> tuple[ArrowArray, Floats, Array]:
     texts, numbers = column.field("text"), column.field("number").to_numpy(zero_copy_only=False)
     # The number 1.234 and the text "1.234", which may be thousands, are different values.
     keys = 2 * texts.dictionary_encode("encode").indices.to_numpy() + np.isnan(numbers)
@@ -204,7 +204,7 @@ def _distinct_in_sheet(column: Column) -> tuple[Column, Floats, Array]:
     return texts.take(first_rows), numbers[first_rows], codes
 
 
-def as_text(column: Column) -> Column:
+def as_text(column: ArrowArray) -> ArrowArray:
     """Return a column as Arrow text, with nulls where it has them."""
     if column.type == pa.large_string():
         return column

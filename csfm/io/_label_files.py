@@ -7,13 +7,13 @@ from pathlib import Path
 
 from csfm._base.warnings import warn
 from csfm.io._labels import label_key
-from csfm.io._source import Column, text_column
+from csfm.io._source import ArrowArray, text_column
 from csfm.io.readers._delimited import split_lines
 from csfm.io.readers._lines import BYTE_ORDER_MARK, read_lines
 from csfm.io.readers._numpy_files import array_column, load_npy
 
 
-def read_labels_in_order(path: Path, encoding: str | None, n_rows: int) -> Column:
+def read_labels_in_order(path: Path, encoding: str | None, n_rows: int) -> ArrowArray:
     """Read a NumPy array, or a text file with one label a line, blank for none."""
     if path.suffix.lower() == ".npy":
         column = array_column(load_npy(path).ravel())
@@ -33,19 +33,23 @@ def read_labels_in_order(path: Path, encoding: str | None, n_rows: int) -> Colum
     return column
 
 
-def read_labels_by_name(path: Path, encoding: str | None, headers: list[str]) -> Column:
+def read_labels_by_name(path: Path, encoding: str | None, headers: list[str]) -> ArrowArray:
     """Read lines of a sequence's name and its label, which may have a header above them."""
     sequences = _SequenceIndex(headers)
     lines = [
-        (place, cells[0].strip().removeprefix(">"), [c.strip() for c in cells[1:] if c.strip()])
-        for place, cells in split_lines(path, encoding, ("\t", ";", ",", " ")).rows
+        (
+            line_number,
+            cells[0].strip().removeprefix(">"),
+            [c.strip() for c in cells[1:] if c.strip()],
+        )
+        for line_number, cells in split_lines(path, encoding, ("\t", ";", ",", " ")).rows
         if "".join(cells).strip()
     ]
     classes = {given[0] for _, name, given in lines if given and sequences.find(name)}
 
     labels: dict[int, str] = {}
-    for place, name, given in lines:
-        rows, where = sequences.find(name), f"Line {place} of {path.name}"
+    for line_number, name, given in lines:
+        rows, where = sequences.find(name), f"Line {line_number} of {path.name}"
         if classes and not (labels or rows or classes.intersection(given)):
             continue  # The header names neither a sequence nor a class.
         if len(rows) != 1 or len(given) > 1:

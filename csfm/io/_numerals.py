@@ -58,13 +58,13 @@ def find_decimal(texts: Iterable[str], enough: int) -> tuple[str | None, str | N
 
     The count ends when one mark has ``enough`` votes.
     """
-    votes, doubtful = dict.fromkeys(OTHER_MARK, 0), None
+    votes, ambiguous = dict.fromkeys(OTHER_MARK, 0), None
     for text in map(_narrow, texts):
         marks = [mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(text)]
         if len(marks) == 1:
             votes[marks[0]] += 1
             if votes[marks[0]] == enough:
                 break
-        elif marks and ("," in text or (doubtful is None and "." in text)):
-            doubtful = text
-    return (max(votes, key=votes.__getitem__) if any(votes.values()) else None), doubtful
+        elif marks and ("," in text or (ambiguous is None and "." in text)):
+            ambiguous = text
+    return (max(votes, key=votes.__getitem__) if any(votes.values()) else None), ambiguous

@@ -48,7 +48,7 @@ class Options:
     seed: int = 0
     may_lack_labels: bool = False  # Then no column holds them unless `target` names it.
     wanted_columns: Sequence[str] = ()  # They tell which of a workbook's sheets is meant.
-    most_held_bytes: float = math.inf  # Past this, a fit holds only a sample of the rows.
+    max_held_bytes: float = math.inf  # Past this, a fit holds only a sample of the rows.
 
 
 def is_gzipped(path: Path) -> bool:

@@ -1,7 +1,8 @@
 """What every reader gives: the file's own columns as Arrow arrays, a batch of rows at a time."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -35,43 +36,59 @@ SHEET_CELL = pa.struct(
     }
 )
 
-Kind: TypeAlias = Literal["table", "sparse", "sequences"]
-Column: TypeAlias = Any  # an Arrow array
+IDENTIFIER = "an identifier"  # a reason to leave a column out
+
+SourceKind: TypeAlias = Literal["table", "sparse", "sequences"]
+ArrowArray: TypeAlias = Any  # an Arrow array
 Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
 class Batch:
-    places: Indices  # the line, row or record at which the user finds each row, from 1
-    columns: list[Column]  # exactly as in the file, and of the same types in every batch
+    lines: Indices  # the line, row or record at which the user finds each row, from 1
+    columns: list[ArrowArray]  # exactly as in the file, and of the same types in every batch
     features: Any = None  # a sparse matrix or a list of sequences; a table's are in its columns
-    labels: Column = None  # when the format has a place for them
+    labels: ArrowArray = None  # when the format has a place for them
 
 
 @dataclass(frozen=True)
 class Source:
-    kind: Kind
-    unit: str  # what a place counts
+    kind: SourceKind
+    unit: str  # what `Batch.lines` counts
     header: list[str]  # as in the file
     batches: Iterable[Batch]
     is_named: bool = True  # False if the header is made up from the columns' positions
     has_header_row: bool = False  # whether it was taken from among the rows
-    label_place: int | None = None  # the column that the format sets aside for labels
-    index_names: Sequence[str] = ()  # columns in which pandas stored a data frame's index
+    label_index: int | None = None  # the column that the format sets aside for labels
+    fixes_labels: bool = False  # whether no other column can hold them
+    left_out: Mapping[str, str] = field(default_factory=dict)  # what is no feature, and why
+    kinds: Mapping[str, str] = field(default_factory=dict)  # of the columns that the format knows
     delimiter: str | None = None  # of a CSV file
     has_byte_order_mark: bool = False
     schema_metadata: dict[bytes, bytes] = field(default_factory=dict)
     folder: Path | None = None  # from which the paths in its cells start
+    first_batch: Callable[[], Batch] = field(default=lambda: Batch(np.zeros(0, np.int64), []))
 
     @cached_property
     def names(self) -> list[str]:
-        """The names by which columns are known: without padding, and never blank."""
+        """The names by which columns are known: without padding, never blank, and all different.
+
+        A repeated name is numbered as pandas does it, so that a model from Python finds it.
+        """
         pairs = zip(self.header, numbered_names(len(self.header)), strict=True)
-        return [" ".join(unescaped(own).split()) or name for own, name in pairs]
+        names = [" ".join(unescaped(written).split()) or name for written, name in pairs]
+        taken, repeats = set(names), Counter[str]()
+        for index, name in enumerate(names):
+            while repeats[name] and names[index] in taken:
+                names[index] = f"{name}.{repeats[name]}"
+                repeats[name] += 1
+            repeats[name] = repeats[name] or 1
+            taken.add(names[index])
+        return names
 
 
 def numbered_names(count: int) -> list[str]:
-    return [f"column {place + 1}" for place in range(count)]
+    return [f"column {index + 1}" for index in range(count)]
 
 
 @contextmanager
@@ -94,39 +111,39 @@ def batch_bytes() -> int:
 
 def rows_per_batch(n_columns: int, row_size: float = 0) -> int:
     """``row_size`` is the characters or bytes of a typical row, where that is known."""
-    most = min(BATCH_CELLS / (n_columns + ROW_CELLS), BATCH_CHARACTERS / max(row_size, 1))
-    return max(1, min(BATCH_ROWS, int(most * batch_bytes() / BATCH_BYTES)))
+    max_count = min(BATCH_CELLS / (n_columns + ROW_CELLS), BATCH_CHARACTERS / max(row_size, 1))
+    return max(1, min(BATCH_ROWS, int(max_count * batch_bytes() / BATCH_BYTES)))
 
 
 def next_group(
-    items: Iterator[Item], most: int, size_of: Callable[[Item], int], share: float = 1.0
+    items: Iterator[Item], max_count: int, size_of: Callable[[Item], int], share: float = 1.0
 ) -> list[Item]:
-    """Take ``most`` items, or fewer if their sizes add up to that share of BATCH_CHARACTERS."""
-    group, total, most_size = [], 0, share * BATCH_CHARACTERS
+    """Take so many items, or fewer if their sizes add up to that share of BATCH_CHARACTERS."""
+    group, total, max_size = [], 0, share * BATCH_CHARACTERS
     for item in items:
         group.append(item)
         total += size_of(item)
-        if len(group) == most or total >= most_size:
+        if len(group) == max_count or total >= max_size:
             break
     return group
 
 
 def in_groups(
-    items: Iterable[Item], most: int, size_of: Callable[[Item], int]
+    items: Iterable[Item], max_count: int, size_of: Callable[[Item], int]
 ) -> Iterator[list[Item]]:
     remaining = iter(items)
-    while group := next_group(remaining, most, size_of, batch_bytes() / BATCH_BYTES):
+    while group := next_group(remaining, max_count, size_of, batch_bytes() / BATCH_BYTES):
         yield group
 
 
-def text_column(texts: Iterable[str | None]) -> Column:
+def text_column(texts: Iterable[str | None]) -> ArrowArray:
     return pa.array(texts, pa.large_string())
 
 
 def join(batches: Sequence[Batch]) -> Batch:
     """Return all the rows as one batch."""
     return Batch(
-        np.concatenate([batch.places for batch in batches]),
+        np.concatenate([batch.lines for batch in batches]),
         [_join_parts(parts) for parts in zip(*(batch.columns for batch in batches), strict=True)],
         _join_parts([batch.features for batch in batches]),
         _join_parts([batch.labels for batch in batches]),

@@ -70,7 +70,7 @@ def test_files_as_people_save_them_read_like_a_clean_one(read, text):
 def test_a_title_is_skipped_and_rows_keep_their_line_numbers(read, text, place):
     data = read(text, warns=f"header is taken to be line {place}")
     assert data.X.to_dict("list") == X
-    assert data.rows.places.tolist() == [place + row for row in (1, 2, 3, 4)]
+    assert data.rows.lines.tolist() == [place + row for row in (1, 2, 3, 4)]
     assert read(text, header_row=place).X.to_dict("list") == X
 
 
@@ -211,7 +211,6 @@ def test_one_column_with_spaces_stays_one(write, name, text):
         (CLEAN + "1.5,Bern\n", "Line 6 has 2 cells"),
         (CLEAN.replace("New York,35", '"New York,35'), "Line 3 has a quote"),
         (CLEAN + CLEAN, "Line 6 repeats the header"),
-        (CLEAN.replace("count", "size"), "2 columns are named 'size'"),
         (",".join(["a"] * 100_001), "limit is 100,000"),
     ],
     ids=lambda value: value[:30],
@@ -219,6 +218,11 @@ def test_one_column_with_spaces_stays_one(write, name, text):
 def test_a_broken_file_is_refused_with_its_cause(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+def test_repeated_names_are_numbered_as_in_pandas(read):
+    text = "a,a,a.1,a,class\n1.5,2,3,4,x\n2.5,3,4,5,y\n"
+    assert read(text).source.names == list(pd.read_csv(io.StringIO(text)))
 
 
 def test_a_cut_gzip_file_is_refused(read):

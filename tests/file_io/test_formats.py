@@ -157,7 +157,7 @@ def test_json_lines(read):
         "class": ["a", None, "7"],
     }
     assert data.source.header[-1] == "class"
-    assert data.rows.places.tolist() == [1, 3, 4]
+    assert data.rows.lines.tolist() == [1, 3, 4]
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ def test_arff_may_be_dense_or_sparse(read):
         ["New York", "Bern", "Bern"],
         ["a", None, "b"],
     ]
-    assert data.rows.places.tolist() == [10, 12, 13]
+    assert data.rows.lines.tolist() == [10, 12, 13]
 
 
 @pytest.mark.parametrize(
@@ -278,7 +278,7 @@ def test_svmlight_labels_may_be_words_or_absent(read):
     data = read(text, "a.svm")
     assert data.X.toarray().tolist() == [[2, 0, 1], [0, 1.5, 0], [0, 0, 4], [0, 0, 0]]
     assert data.labels.y.tolist() == ["spam", None, None, "ham"]
-    assert data.rows.places.tolist() == [2, 4, 5, 6]
+    assert data.rows.lines.tolist() == [2, 4, 5, 6]
 
 
 def test_svmlight_indices_may_come_in_any_order(read):

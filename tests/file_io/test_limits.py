@@ -56,7 +56,7 @@ def test_long_rows_make_short_batches(write, tmp_path, monkeypatch):
     write("a.fa", "".join(f">{row}\n{'A' * 1000}\n" for row in range(20)))
     write("a.svm", "".join(f"a 1:1 # {text}\n" for text in texts))
     for path in tmp_path.iterdir():
-        sizes = [len(batch.places) for batch in open_source(path, Options()).batches]
+        sizes = [len(batch.lines) for batch in open_source(path, Options()).batches]
         assert (sum(sizes), max(sizes) <= 5) == (20, True), path.name
 
 
@@ -66,7 +66,7 @@ def test_a_second_reading_repeats_no_warning_and_notices_a_change(write):
         batches = open_source(path, Options()).batches
     assert len(caught) == 2
     with warnings.catch_warnings(action="error"):
-        assert [batch.places.tolist() for _ in range(3) for batch in batches] == [[3, 4]] * 3
+        assert [batch.lines.tolist() for _ in range(3) for batch in batches] == [[3, 4]] * 3
     write("a.csv", TABLE)
     with pytest.raises(ValueError, match="changed while it was being read"):
         list(batches)
@@ -77,6 +77,6 @@ def test_a_pipe_is_read_once(tmp_path):
     os.mkfifo(path := tmp_path / "a.csv")
     threading.Thread(target=path.write_text, args=[TABLE], daemon=True).start()
     batches = open_source(path, Options()).batches
-    assert [batch.places.tolist() for batch in batches] == [[2, 3]]
+    assert [batch.lines.tolist() for batch in batches] == [[2, 3]]
     with pytest.raises(ValueError, match="a pipe does not allow"):
         list(batches)

@@ -6,7 +6,7 @@ import pytest
 
 from csfm.io._cells import as_text
 from csfm.io._options import Options
-from csfm.io._sampling import hold_rows
+from csfm.io._sampling import LabeledRowsDoNotFit, hold_rows
 from csfm.io._source import batches_within, join
 from csfm.io.readers import _parquet as parquet
 from csfm.io.readers._formats import open_source
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def hold(path, target=None, room=10**6, **flags):
-    options = Options(most_held_bytes=MAX_BYTES, **flags)
+    options = Options(max_held_bytes=MAX_BYTES, **flags)
     with batches_within(room):
         return hold_rows(open_source(path, options), target, options, ValueError)
 
@@ -44,7 +44,7 @@ def test_every_labeled_row_is_held_with_a_sample_of_the_others(write, form):
     assert (held.labels.counts, held.labels.n_rows) == ({"a": 20, "b": 20}, N_ROWS)
     assert held.labels.y.tolist() == [LABELS[row] or None for row in held.sample.positions]
     assert held.labels.is_labeled.sum() == 40
-    assert np.ptp(held.batch.places - held.sample.positions) == 0
+    assert np.ptp(held.batch.lines - held.sample.positions) == 0
     assert held.nbytes == pytest.approx(MAX_BYTES, rel=0.15)
     assert held.sample.positions.mean() == pytest.approx(N_ROWS / 2, rel=0.1)
 
@@ -52,7 +52,7 @@ def test_every_labeled_row_is_held_with_a_sample_of_the_others(write, form):
 def test_the_sample_follows_the_seed_and_not_the_batches(write):
     path = write("a.csv", table(LABELS))
     first, again, other = hold(path, 1), hold(path, 1, room=10**5), hold(path, 1, seed=1)
-    assert first.batch.places.tolist() == again.batch.places.tolist() != other.batch.places.tolist()
+    assert first.batch.lines.tolist() == again.batch.lines.tolist() != other.batch.lines.tolist()
     assert hold(write("a.csv", table(LABELS[:300])), 1).sample is None
 
 
@@ -67,13 +67,14 @@ def test_long_rows_count_for_their_length(write):
     assert held.nbytes == pytest.approx(MAX_BYTES, rel=0.15)
 
 
-def test_too_many_labeled_rows_are_sampled_and_a_rare_class_stays(write):
-    labels = ["a", "b"] * (N_ROWS // 2) + ["rare"] * 5
-    with pytest.warns(match="of the 4,005 labeled rows, drawn at random"):
-        held = hold(write("a.csv", table(labels)), 1)
-    assert held.nbytes == pytest.approx(MAX_BYTES, rel=0.15)
-    assert (held.labels.y == "rare").sum() == 5
-    assert held.labels.counts == {"a": 2000, "b": 2000, "rare": 5}
+def test_labeled_rows_are_never_left_out(write):
+    path = write("a.csv", table(["a", "b", ""] * N_ROWS))
+    with pytest.raises(LabeledRowsDoNotFit) as refusal:
+        hold(path, 1)
+    options = Options(max_held_bytes=refusal.value.nbytes)
+    held = hold_rows(open_source(path, options), 1, options, ValueError)
+    assert held.labels.is_labeled.sum() == refusal.value.n_rows == 2 * N_ROWS
+    assert held.nbytes == pytest.approx(refusal.value.nbytes, rel=0.05)
 
 
 def test_a_column_of_names_is_not_counted_to_its_end(write):
@@ -104,7 +105,7 @@ def test_parquet_is_read_a_few_columns_at_a_time_in_little_room(tmp_path, monkey
     with batches_within(50_000):
         found = join(list(open_source(tmp_path / "a.parquet", Options()).batches))
     assert max(widths) < len(columns)
-    assert found.places.tolist() == (rows + 1).tolist()
+    assert found.lines.tolist() == (rows + 1).tolist()
     assert [as_text(c).to_pylist() for c in found.columns] == [
         as_text(c.combine_chunks()).to_pylist() for c in written.columns
     ]

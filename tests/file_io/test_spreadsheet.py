@@ -38,7 +38,7 @@ def test_a_sheet_mixes_stored_and_typed_numbers(read, tmp_path):
     assert data.X["ok"].tolist() == ["true", "false", "true"]
     assert data.left_out == {"column 1": "empty"}
     assert data.kinds["seen"] == "date"
-    assert (data.labels.y.tolist(), data.rows.places.tolist()) == (["1", "2", None], [3, 5, 6])
+    assert (data.labels.y.tolist(), data.rows.lines.tolist()) == (["1", "2", None], [3, 5, 6])
 
 
 def test_choosing_a_sheet(read, tmp_path):
@@ -76,7 +76,7 @@ def test_a_header_of_groups_above_names(read, tmp_path):
     path = workbook(tmp_path / "a.xlsx", ["A1:B1", "C1:D1", "E1:E2"], rows=rows)
     data = read(path, warns="two rows")
     assert data.source.header == ["in w", "in h", "out w", "out h", "class"]
-    assert data.rows.places.tolist() == list(range(3, 15))
+    assert data.rows.lines.tolist() == list(range(3, 15))
 
 
 def test_errors_and_uncalculated_formulas_are_no_labels(read, tmp_path):

@@ -25,7 +25,7 @@ class Table(NamedTuple):
     start: int = 0  # the number of lines above it
     width: int = 0
     spans: Sequence[Span] = ()  # its columns, if the words alone do not tell them
-    lead: int = 0  # 1 if its header has a word too many, and -1 if too few
+    extra_words: int = 0  # 1 if its header has a word too many, and -1 if too few
 
 
 def find_table(sample: list[str]) -> Table | None:
@@ -37,19 +37,19 @@ def find_table(sample: list[str]) -> Table | None:
     # A line that has a blank one below it is more likely a title.
     for start in sorted(starts, key=lambda start: not sample[numbers[start] + 1].strip()):
         # Two columns under a title would more likely be one column of names under its header.
-        fewest, above = 3 if start else 2, numbers[start]
+        min_width, above = 3 if start else 2, numbers[start]
         first, others, width = counts[start], set(counts[start + 1 :]), max(counts[start + 1 :])
-        if width < fewest or 3 * first < 2 * min(others):
+        if width < min_width or 3 * first < 2 * min(others):
             continue
         if others == {first}:
             return Table(above, width)
         if others == {first - 1} and lines[start].startswith("# "):  # as NumPy writes a header
-            return Table(above, width, lead=1)
-        spans = _find_spans(lines[start:]) if first >= fewest and width <= MAX_COLUMNS else []
-        if max(fewest, mode(counts) / 2) <= len(spans) <= first + 1:
+            return Table(above, width, extra_words=1)
+        spans = _find_spans(lines[start:]) if first >= min_width and width <= MAX_COLUMNS else []
+        if max(min_width, mode(counts) / 2) <= len(spans) <= first + 1:
             return Table(above, len(spans), spans)
         if others == {first + 1} and first > 1:  # R gives its row names no header.
-            return Table(above, width, lead=-1)
+            return Table(above, width, extra_words=-1)
         if first >= 3 and others <= {first, first - 1}:  # The last cell may be blank.
             return Table(above, first)
     return None
@@ -57,20 +57,20 @@ def find_table(sample: list[str]) -> Table | None:
 
 def split_aligned(lines: Iterable[str], table: Table) -> Iterator[Row]:
     begins, ends = [begin for begin, _ in table.spans], [end for _, end in table.spans]
-    for place, line in enumerate(lines, 1):
+    for line_number, line in enumerate(lines, 1):
         if _is_rule(line):
             continue
-        if place <= table.start:
+        if line_number <= table.start:
             cells = [line.strip()]
         elif not table.spans:
             cells = _by_words(line)
         else:
             cells = _by_position(line.expandtabs(), begins, ends) or _by_words(line)
             if len(cells) != table.width:
-                raise ValueError(f"Line {place} does not line up with the columns above it.")
-        if place == table.start + 1:
-            cells = [""] * -table.lead + cells[max(table.lead, 0) :]
-        yield place, cells
+                raise ValueError(f"Line {line_number} does not line up with the columns above it.")
+        if line_number == table.start + 1:
+            cells = [""] * -table.extra_words + cells[max(table.extra_words, 0) :]
+        yield line_number, cells
 
 
 def _is_rule(line: str) -> bool:

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from csfm.io._limits import check_width
 from csfm.io._options import Options
-from csfm.io._source import Batch, Column, Source, in_groups, rows_per_batch, text_column
+from csfm.io._source import ArrowArray, Batch, Source, in_groups, rows_per_batch, text_column
 from csfm.io.readers._lines import read_filled_lines
 
 # The library has no dates, and would round a long integer or cut off a fraction.
@@ -27,14 +27,14 @@ class _Lines:
     """Feeds the parser, and knows which line it has reached."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
-        self.place = self.size = 0
+        self.line_number = self.size = 0
         self.error: ValueError | None = None
         self._lines = read_filled_lines(path, encoding)
 
     def __iter__(self) -> Iterator[str]:
         is_header, n_declarations = True, 0
         try:
-            for self.place, text in self._lines:  # noqa: B020
+            for self.line_number, text in self._lines:  # noqa: B020
                 self.size = len(text)
                 if is_header and text.startswith("@"):
                     is_header, n_declarations = text[:5].lower() != "@data", n_declarations + 1
@@ -57,7 +57,7 @@ class _Lines:
                 raise
             # The library's own text has its own count of lines, and breaks on a percent sign.
             cause = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(error).__name__).lower()
-            raise ValueError(f"Line {self.place} is not valid ARFF ({cause}).") from None
+            raise ValueError(f"Line {self.line_number} is not valid ARFF ({cause}).") from None
 
 
 def read_arff(path: Path, options: Options) -> Source:
@@ -69,16 +69,16 @@ def read_arff(path: Path, options: Options) -> Source:
     names, kinds = zip(*contents["attributes"], strict=True)
 
     def batches() -> Iterator[Batch]:
-        rows = ((lines.place, lines.size, values) for values in contents["data"])
+        rows = ((lines.line_number, lines.size, values) for values in contents["data"])
         with lines.blamed():
             for group in in_groups(rows, rows_per_batch(len(names)), lambda row: row[1]):
-                places, _, values = zip(*group, strict=True)
-                yield Batch(np.array(places), list(map(_column, zip(*values, strict=True), kinds)))
+                numbers, _, values = zip(*group, strict=True)
+                yield Batch(np.array(numbers), list(map(_column, zip(*values, strict=True), kinds)))
 
     return Source("table", "line", list(names), batches())
 
 
-def _column(values: tuple[Any, ...], kind: str | list[str]) -> Column:
+def _column(values: tuple[Any, ...], kind: str | list[str]) -> ArrowArray:
     if isinstance(kind, list):  # the categories of a nominal attribute
         return text_column(values).dictionary_encode()
     return text_column(values) if kind == "STRING" else pa.array(values, pa.float64())

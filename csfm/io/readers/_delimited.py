@@ -35,7 +35,7 @@ def read_delimited(path: Path, options: Options) -> Source:
 
 
 def split_lines(
-    path: Path, encoding: str | None, candidates: tuple[str, ...], first_place: int = 1
+    path: Path, encoding: str | None, candidates: tuple[str, ...], first_line: int = 1
 ) -> Lines:
     """Split the lines at whichever of the candidate delimiters suits them best."""
     csv.field_size_limit(2**31 - 1)  # It is process-wide, so the limit is checked in `_split`.
@@ -48,12 +48,12 @@ def split_lines(
     # csv.Sniffer is misled by titles and by decimal commas.
     scores = {mark: _longest_table(sample, mark) for mark in candidates if mark != SPACES}
     if SPACES in candidates and _may_be_aligned(sample, scores):
-        table = find_table([""] * (first_place - 1) + sample[first_place - 1 :])
+        table = find_table([""] * (first_line - 1) + sample[first_line - 1 :])
         # Under these names, one column of words is likelier than a narrow or titled table.
-        is_doubtful = (
+        is_unclear = (
             extension_of(path) in (".csv", ".tsv") and table and (table.start or table.width < 3)
         )
-        if (table and not is_doubtful) or not scores:
+        if (table and not is_unclear) or not scores:
             return Lines(split_aligned(chain(sample, lines), table or Table()), None, has_mark)
     is_one_column = "," in scores and max(scores.values()) == (0, 0)
     delimiter = "," if is_one_column else max(scores, key=scores.__getitem__)
@@ -91,18 +91,18 @@ def _split(lines: Iterable[str], delimiter: str, pads_quotes: bool) -> Iterator[
     def bounded() -> Iterator[str]:
         size = 0
         for number, line in enumerate(lines, 1):
-            size = len(line) + (size if number > place else 0)
+            size = len(line) + (size if number > line_number else 0)
             if size > limits.MAX_CHARACTERS:
                 raise csv.Error(f"the limit of a row is {limits.MAX_CHARACTERS:,} characters")
             yield line
 
     reader = csv.reader(bounded(), delimiter=delimiter, skipinitialspace=pads_quotes, strict=True)
-    place = 1
+    line_number = 1
     try:
         for cells in reader:
-            yield place, cells
-            place = reader.line_num + 1
+            yield line_number, cells
+            line_number = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(
-            f"Line {place} has a quote that is not closed at the end of its cell ({error})."
+            f"Line {line_number} has a quote that is not closed at the end of its cell ({error})."
         ) from None

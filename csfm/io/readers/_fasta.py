@@ -24,27 +24,29 @@ def read_fasta(path: Path, options: Options) -> Source:
 def _lines(path: Path, encoding: str | None) -> Iterator[str]:
     """Drop comments, and refuse what the parser would skip without a word."""
     n_letters = None  # of the current record
-    for place, text in read_filled_lines(path, encoding):
+    for number, text in read_filled_lines(path, encoding):
         if text.startswith((";", "#")):
             continue
         if text.startswith(">"):
             n_letters = 0
         elif n_letters is None:
-            raise ValueError(f"Line {place} comes before any header, which begins with '>'.")
-        elif stray := re.search(r"[^A-Za-z*.\- ]", text):
-            raise ValueError(f"Line {place} has {stray[0]!r} in a sequence, which holds letters.")
+            raise ValueError(f"Line {number} comes before any header, which begins with '>'.")
+        elif invalid := re.search(r"[^A-Za-z*.\- ]", text):
+            raise ValueError(
+                f"Line {number} has {invalid[0]!r} in a sequence, which holds letters."
+            )
         elif (n_letters := n_letters + len(text)) > limits.MAX_LETTERS:
             raise ValueError(
-                f"At line {place} a sequence passes {limits.MAX_LETTERS:,} letters, the limit."
+                f"At line {number} a sequence passes {limits.MAX_LETTERS:,} letters, the limit."
             )
         yield text + "\n"
 
 
 def _as_batch(records: list[tuple[int, tuple[str, str]]]) -> Batch:
-    places, pairs = zip(*records, strict=True)
+    lines, pairs = zip(*records, strict=True)
     headers, sequences = zip(*pairs, strict=True)
     return Batch(
-        np.array(places),
+        np.array(lines),
         [text_column(headers), text_column(sequences)],
         [sequence.upper().removesuffix("*") for sequence in sequences],
         text_column([header.rpartition("|")[2] if "|" in header else "" for header in headers]),

@@ -12,10 +12,8 @@ from csfm._base.warnings import warn
 from csfm.encoders._images import EXTENSIONS, check_image, each_readable
 from csfm.encoders._words import MAX_CHARACTERS
 from csfm.io._options import Options
-from csfm.io._source import Batch, Source, text_column
+from csfm.io._source import IDENTIFIER, Batch, Source, text_column
 
-# The columns that hold the files' contents, and their kinds.
-CONTENTS = {"image": "image", "text": "prose"}
 UNLABELED_FOLDERS = ("unlabeled", "unlabelled")
 BATCH_FILES = 1000
 
@@ -42,13 +40,17 @@ def read_folder(folder: Path, options: Options) -> Source:
         n_read = 0
         for block in row_slices(len(chosen), BATCH_FILES):
             if rows := list(each_readable(chosen[block], read).values()):
-                places = np.arange(n_read, n_read := n_read + len(rows)) + 1
-                yield Batch(places, list(map(text_column, zip(*rows, strict=True))))
+                lines = np.arange(n_read, n_read := n_read + len(rows)) + 1
+                yield Batch(lines, list(map(text_column, zip(*rows, strict=True))))
 
     if chosen is images:
-        return Source("table", "file", ["image", "label"], batches(), label_place=1)
-    header = ["file", "text", "label"]
-    return Source("table", "file", header, batches(), label_place=2, index_names=["file"])
+        header, kinds, left_out = ["image", "label"], {"image": "image"}, {}
+    else:
+        header, kinds, left_out = ["file", "text", "label"], {"text": "prose"}, {"file": IDENTIFIER}
+    last = len(header) - 1
+    return Source(
+        "table", "file", header, batches(), label_index=last, left_out=left_out, kinds=kinds
+    )
 
 
 def _list_files(folder: Path) -> Iterator[Path]:

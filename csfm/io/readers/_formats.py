@@ -36,7 +36,7 @@ FORMATS_BY_FLAG = {
     "no_header": ("csv", "xlsx"),
     "sheet": ("xlsx",),
     **dict.fromkeys(
-        ["target", "decimal", "missing", "ignore", "text", "number", "prose"],
+        ["target", "guesses", "decimal", "missing", "ignore", "text", "number", "prose"],
         ("csv", "xlsx", "jsonl", "arff", "parquet", "npy", "npz"),
     ),
 }
@@ -71,7 +71,14 @@ def open_source(path: Path, options: Options) -> Source:
         return iter(READERS[name](path, options).batches)
 
     folder = None if name == "folder" else path.parent
-    return replace(source, batches=_Batches(first, rest, read_again), folder=folder)
+    batches = _Batches(first, rest, read_again)
+    return replace(
+        source,
+        batches=batches,
+        folder=folder,
+        first_batch=batches.first,
+        fixes_labels=source.kind != "table" or name in ("npz", "folder"),
+    )
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -86,6 +93,9 @@ class _Batches:
         self, first: Batch, rest: Iterator[Batch], read_again: Callable[[], Iterator[Batch]]
     ) -> None:
         self._unread, self._rest, self._read_again = [first], rest, read_again
+
+    def first(self) -> Batch:
+        return self._unread[0] if self._unread else next(iter(self))
 
     def __iter__(self) -> Iterator[Batch]:
         if self._unread:

@@ -10,8 +10,8 @@ from csfm._base.warnings import warn
 from csfm.io._limits import check_width
 from csfm.io._options import Options
 from csfm.io._source import (
+    ArrowArray,
     Batch,
-    Column,
     Source,
     in_groups,
     next_group,
@@ -22,7 +22,7 @@ from csfm.io.readers._headers import Row, extent, split_header
 from csfm.io.readers._totals import without_totals
 
 SAMPLE_ROWS = 100
-MakeColumn: TypeAlias = Callable[[Sequence[str]], Column]
+MakeColumn: TypeAlias = Callable[[Sequence[str]], ArrowArray]
 
 
 def read_grid(
@@ -53,8 +53,8 @@ def read_grid(
     return Source("table", unit, header, batches, is_named=is_named, has_header_row=is_named)
 
 
-def filled_rows(rows: Iterator[Row], first_place: int = 1) -> Iterator[Row]:
-    return (row for row in rows if row[0] >= first_place and any(map(str.strip, row[1])))
+def filled_rows(rows: Iterator[Row], first_line: int = 1) -> Iterator[Row]:
+    return (row for row in rows if row[0] >= first_line and any(map(str.strip, row[1])))
 
 
 def take_sample(rows: Iterator[Row]) -> list[Row]:
@@ -68,13 +68,13 @@ def _size_of(row: Row) -> int:
 def _squared(rows: Iterator[Row], header: list[str], unit: str) -> Iterator[Row]:
     """Give each row the header's width, where that loses nothing."""
     width, has_warned = len(header), False
-    for place, cells in rows:
+    for line, cells in rows:
         if len(cells) != width:
             # A spreadsheet's cells know their columns, but a short line may have lost any cell.
             n_lost = width - len(cells) if unit == "line" else 0
             if n_lost > 1 or extent(cells) > width:
                 raise ValueError(
-                    f"{unit.capitalize()} {place} has {len(cells)} cells, but the header has "
+                    f"{unit.capitalize()} {line} has {len(cells)} cells, but the header has "
                     f"{width}. Correct it, or pass --no-header, --header-row or --delimiter if "
                     "the header was misread."
                 )
@@ -82,17 +82,17 @@ def _squared(rows: Iterator[Row], header: list[str], unit: str) -> Iterator[Row]
                 has_warned = True
                 warn(
                     f"Lines that end before the last column, {header[-1]!r:.40}, are read as empty "
-                    f"there. The first is line {place}."
+                    f"there. The first is line {line}."
                 )
             cells = cells[:width] + [""] * (width - len(cells))
         if cells == header:
             raise ValueError(
-                f"{unit.capitalize()} {place} repeats the header. Delete it, or pass --no-header "
+                f"{unit.capitalize()} {line} repeats the header. Delete it, or pass --no-header "
                 "if the file has none."
             )
-        yield place, cells
+        yield line, cells
 
 
 def _as_batch(rows: list[Row], make_column: MakeColumn) -> Batch:
-    places, cells = zip(*rows, strict=True)
-    return Batch(np.array(places), [make_column(column) for column in zip(*cells, strict=True)])
+    lines, cells = zip(*rows, strict=True)
+    return Batch(np.array(lines), [make_column(column) for column in zip(*cells, strict=True)])

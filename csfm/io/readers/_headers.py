@@ -14,7 +14,7 @@ from csfm.io._source import Batch, Source
 
 SAMPLE_ROWS, SAMPLE_COLUMNS = 200, 200
 LABEL_NAMES = ("class", "label", "target", "category")
-Row: TypeAlias = tuple[int, list[str]]  # its place in the file, and its cells
+Row: TypeAlias = tuple[int, list[str]]  # its line in the file, and its cells
 
 
 def split_header(rows: list[Row], unit: str, options: Options) -> tuple[list[str], list[Row]]:

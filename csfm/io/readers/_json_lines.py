@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from csfm.io._limits import check_width
 from csfm.io._options import Options
-from csfm.io._source import Batch, Column, Source, in_groups, rows_per_batch, text_column
+from csfm.io._source import ArrowArray, Batch, Source, in_groups, rows_per_batch, text_column
 from csfm.io.readers._lines import read_filled_lines
 
 # The first type that holds every kind of value that a key has. Any other mixture is text.
@@ -27,7 +27,7 @@ _TYPES = [
 
 
 class _Record(NamedTuple):
-    place: int
+    line_number: int
     size: int
     values: dict[str, Any]
 
@@ -45,7 +45,7 @@ def read_json_lines(path: Path, options: Options) -> Source:
 
 def _records(path: Path, encoding: str | None) -> Iterator[_Record]:
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
-    for place, text in read_filled_lines(path, encoding):
+    for line_number, text in read_filled_lines(path, encoding):
         try:
             values = decoder.decode(text)
             if not isinstance(values, dict):
@@ -57,9 +57,9 @@ def _records(path: Path, encoding: str | None) -> Iterator[_Record]:
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", None) or getattr(error, "reason", error)
             raise ValueError(
-                f"Line {place} is not one whole JSON object, as each line must be ({cause})."
+                f"Line {line_number} is not one whole JSON object, as each line must be ({cause})."
             ) from None
-        yield _Record(place, len(text), values)
+        yield _Record(line_number, len(text), values)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -119,10 +119,10 @@ def _kind_of(value: Any) -> str:
 
 def _as_batch(records: list[_Record], types: dict[str, Any]) -> Batch:
     columns = [_column([r.values.get(key) for r in records], type_) for key, type_ in types.items()]
-    return Batch(np.array([record.place for record in records]), columns)
+    return Batch(np.array([record.line_number for record in records]), columns)
 
 
-def _column(values: list[Any], type_: Any) -> Column:
+def _column(values: list[Any], type_: Any) -> ArrowArray:
     if type_ != pa.large_string():
         return pa.array(values, type_)
     return text_column(

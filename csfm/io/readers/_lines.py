@@ -21,11 +21,11 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
     with _naming(path, encoding), opener(path, "rt", encoding=encoding or "utf-8", newline="") as f:
         if is_gzipped(path) and path.is_file():
             _check_expansion(path)
-        for place, line in enumerate(iter(partial(f.readline, longest + 1), ""), 1):
+        for line_number, line in enumerate(iter(partial(f.readline, longest + 1), ""), 1):
             n_blank = n_blank + 1 if line.isspace() else 0
             if len(line) > longest:
                 raise ValueError(
-                    f"Line {place} of {path.name} has over {longest:,} characters, the limit."
+                    f"Line {line_number} of {path.name} has over {longest:,} characters, the limit."
                 )
             if n_blank > limits.MAX_BLANK_LINES:
                 raise ValueError(
@@ -37,9 +37,9 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 def read_filled_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Yield the number and the text, without padding, of each line that is not blank."""
-    for place, line in enumerate(read_lines(path, encoding), 1):
+    for line_number, line in enumerate(read_lines(path, encoding), 1):
         if text := line.removeprefix(BYTE_ORDER_MARK).strip():
-            yield place, text
+            yield line_number, text
 
 
 def _check_expansion(path: Path) -> None:

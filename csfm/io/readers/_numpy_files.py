@@ -16,8 +16,8 @@ from csfm._base.arrays import Array
 from csfm.io._limits import check_archive, check_width
 from csfm.io._options import Options
 from csfm.io._source import (
+    ArrowArray,
     Batch,
-    Column,
     Source,
     numbered_names,
     reading_as,
@@ -66,18 +66,18 @@ def read_npz(path: Path, options: Options) -> Source:
         raise ValueError(f"X has shape {X.shape} but {label_name} has {y.shape}; they must match.")
     labels = None if y is None else array_column(y.ravel())
     if is_sparse:
-        return Source("sparse", "row", ["row", "label"], _sparse_batches(X, labels), label_place=1)
+        return Source("sparse", "row", ["row", "label"], _sparse_batches(X, labels), label_index=1)
 
     header, size = _plan_table(X.shape, X.dtype)
     batches = (
-        Batch(batch.places, [*batch.columns, _labels_at(labels, batch.places)])
+        Batch(batch.lines, [*batch.columns, _labels_at(labels, batch.lines)])
         for batch in _batches(X.blocks([*range(0, X.shape[0], size), X.shape[0]]))
     )
     is_named = bool(X.dtype.names)
-    return Source("table", "row", [*header, "label"], batches, is_named, label_place=len(header))
+    return Source("table", "row", [*header, "label"], batches, is_named, label_index=len(header))
 
 
-def array_column(values: Array) -> Column:
+def array_column(values: Array) -> ArrowArray:
     kind = values.dtype.kind
     if values.ndim > 1:  # a field that is itself an array
         return pa.FixedSizeListArray.from_arrays(array_column(values.ravel()), values[0].size)
@@ -184,17 +184,17 @@ def _open_sparse(path: Path, arrays: Any) -> Any:
     return X
 
 
-def _sparse_batches(X: Any, labels: Column) -> Iterator[Batch]:
+def _sparse_batches(X: Any, labels: ArrowArray) -> Iterator[Batch]:
     n_rows = X.shape[0]
     bounds = [*range(0, n_rows, rows_per_batch(1, 8 * int(X.indptr[-1]) / max(n_rows, 1))), n_rows]
     blocks = (X[a:b] for a, b in pairwise(bounds)) if sp.issparse(X) else X.blocks(bounds)
     for start, rows in zip(bounds, blocks, strict=False):
-        places = np.arange(rows.shape[0]) + start + 1
-        own_labels = _labels_at(labels, places)
-        yield Batch(places, [pa.array(places), own_labels], rows, own_labels)
+        lines = np.arange(rows.shape[0]) + start + 1
+        batch_labels = _labels_at(labels, lines)
+        yield Batch(lines, [pa.array(lines), batch_labels], rows, batch_labels)
 
 
-def _labels_at(labels: Column, places: Array) -> Column:
+def _labels_at(labels: ArrowArray, lines: Array) -> ArrowArray:
     if labels is None:
-        return pa.nulls(len(places), pa.large_string())
-    return labels.slice(places[0] - 1, len(places))
+        return pa.nulls(len(lines), pa.large_string())
+    return labels.slice(lines[0] - 1, len(lines))

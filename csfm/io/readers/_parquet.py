@@ -14,8 +14,9 @@ import pyarrow.parquet as pq
 from csfm.io._limits import check_width
 from csfm.io._options import Options
 from csfm.io._source import (
+    IDENTIFIER,
+    ArrowArray,
     Batch,
-    Column,
     Source,
     reading_as,
     room_for_batches,
@@ -56,12 +57,12 @@ def read_parquet(path: Path, options: Options) -> Source:
         "row",
         names,
         batches(),
-        index_names=[name for name in indexes if isinstance(name, str)],
+        left_out={name: IDENTIFIER for name in indexes if isinstance(name, str)},
         schema_metadata=kept_metadata,
     )
 
 
-def _read_columns(file: Any, size: int) -> Iterator[list[Column]]:
+def _read_columns(file: Any, size: int) -> Iterator[list[ArrowArray]]:
     """Yield each batch's columns. Arrow holds some pages of every column that it is reading."""
     names, metadata = file.schema_arrow.names, file.metadata
     groups = range(metadata.num_row_groups)
@@ -79,8 +80,8 @@ def _read_columns(file: Any, size: int) -> Iterator[list[Column]]:
                 for band in bands
             ]
             with reading_as("Parquet"):
-                for places in zip(*starts, strict=True):
-                    columns = [column for place in places for column in _read_at(spill, place)]
+                for offsets in zip(*starts, strict=True):
+                    columns = [column for offset in offsets for column in _read_at(spill, offset)]
                     yield pa.record_batch(columns, names).columns  # It compares their lengths.
 
 
@@ -93,15 +94,15 @@ def _checked(file: Any, size: int, groups: Any = None, names: Any = None) -> Ite
 
 
 def _append(spill: IO[bytes], rows: Any) -> int:
-    place, packed = spill.tell(), pa.BufferOutputStream()
+    offset, packed = spill.tell(), pa.BufferOutputStream()
     with pa.ipc.new_stream(packed, rows.schema) as writer:
         writer.write_batch(rows)
     spill.write(packed.getvalue())
-    return place
+    return offset
 
 
-def _read_at(spill: IO[bytes], place: int) -> list[Column]:
-    spill.seek(place)
+def _read_at(spill: IO[bytes], offset: int) -> list[ArrowArray]:
+    spill.seek(offset)
     return list(pa.ipc.open_stream(spill).read_next_batch().columns)
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from csfm._base.spelling import plain
 from csfm._base.warnings import warn
 from csfm.io._options import Options
-from csfm.io._source import SHEET_CELL, Column, Source, reading_as
+from csfm.io._source import SHEET_CELL, ArrowArray, Source, reading_as
 from csfm.io.readers._grid import filled_rows, read_grid, take_sample
 from csfm.io.readers._headers import Row, count_filled
 from csfm.io.readers._workbook import Sheet, Workbook
@@ -84,19 +84,19 @@ def _unmerged(rows: Iterator[Row], ranges: list[tuple[int, int, int]]) -> Iterat
     for top, bottom, column in ranges:
         starts.setdefault(top, []).append((bottom, column))
     running: dict[int, tuple[int, str]] = {}  # by column: the last row, and the cell
-    for place, cells in rows:
+    for row_number, cells in rows:
         for column, (bottom, cell) in list(running.items()):
-            if place > bottom:
+            if row_number > bottom:
                 del running[column]
             else:
                 cells += [""] * (column - len(cells))
                 cells[column - 1] = cell
-        for bottom, column in starts.get(place, ()):
+        for bottom, column in starts.get(row_number, ()):
             if column <= len(cells) and cells[column - 1]:
                 running[column] = bottom, cells[column - 1]
-        yield place, cells
+        yield row_number, cells
 
 
-def _column(cells: Sequence[str]) -> Column:
+def _column(cells: Sequence[str]) -> ArrowArray:
     text_only = (None,) * (SHEET_CELL.num_fields - 1)
     return pa.array([(c or None, *getattr(c, "fields", text_only)) for c in cells], SHEET_CELL)

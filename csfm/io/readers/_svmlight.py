@@ -22,23 +22,23 @@ _LINE = re.compile(r"(?:([^\s:#]+)(?=[\s#]|$))?\s*(.*)", re.DOTALL)
 
 
 class _Line(NamedTuple):
-    place: int
+    number: int
     label: str
     features: str
 
 
 def read_svmlight(path: Path, options: Options) -> Source:
-    lines = _lines(path, options.encoding)
+    lines = _lines(path, options)
     batches = map(_as_batch, in_groups(lines, BATCH_LINES, lambda line: len(line.features)))
-    return Source("sparse", "line", ["label", "features"], batches, label_place=0)
+    return Source("sparse", "line", ["label", "features"], batches, label_index=0)
 
 
-def _lines(path: Path, encoding: str | None) -> Iterator[_Line]:
-    for place, text in read_filled_lines(path, encoding):
+def _lines(path: Path, options: Options) -> Iterator[_Line]:
+    for number, text in read_filled_lines(path, options.encoding):
         if not text.startswith("#") and (parts := _LINE.match(text)):
-            if "," in (parts[1] or ""):
-                raise ValueError(f"Line {place} has a comma in its label; a row takes one label.")
-            yield _Line(place, parts[1] or "", parts[2])
+            if "," in (parts[1] or "") and options.multi_label != ",":
+                raise ValueError(f"Line {number} lists several labels; pass --multi-label ','.")
+            yield _Line(number, parts[1] or "", parts[2])
 
 
 def _as_batch(lines: list[_Line]) -> Batch:
@@ -46,9 +46,9 @@ def _as_batch(lines: list[_Line]) -> Batch:
         matrix = _parse(line.features for line in lines)
     except (ValueError, OverflowError):
         matrix = _parse_in_any_order(lines)
-    places, labels, features = zip(*lines, strict=True)
+    numbers, labels, features = zip(*lines, strict=True)
     columns = [text_column(labels), text_column(features)]
-    return Batch(np.array(places), columns, matrix, columns[0])
+    return Batch(np.array(numbers), columns, matrix, columns[0])
 
 
 def _parse(rows: Iterable[str]) -> Matrix:
@@ -66,10 +66,10 @@ def _parse_in_any_order(lines: list[_Line]) -> Matrix:
             _parse([_sorted(line.features)])
         except (ValueError, OverflowError) as error:
             raise ValueError(
-                f"Line {line.place} is not a label followed by index:value pairs, each index once "
+                f"Line {line.number} is not a label followed by index:value pairs, each index once "
                 f"({str(error).rstrip('.'):.80})."
             ) from None
-    raise ValueError(f"Lines {lines[0].place} to {lines[-1].place} cannot be read as svmlight.")
+    raise ValueError(f"Lines {lines[0].number} to {lines[-1].number} cannot be read as svmlight.")
 
 
 def _sorted(features: str) -> str:

@@ -73,15 +73,15 @@ class Workbook:
 
     def rows(self, sheet: Sheet) -> Iterator[Row]:
         """Yield the rows that hold something, each up to its last such cell."""
-        place, self.uncalculated = 0, None
+        row_number, self.uncalculated = 0, None
         rows = (row for parent, row in self._elements(sheet.member, 2) if parent == "sheetData")
         for count, row in enumerate(rows, 1):
-            place = int(float(row.get("r", place + 1)))
-            cells = self._cells(row, place)
-            if max(count, place if cells else 0) > limits.SHEET_ROWS:
+            row_number = int(float(row.get("r", row_number + 1)))
+            cells = self._cells(row, row_number)
+            if max(count, row_number if cells else 0) > limits.SHEET_ROWS:
                 raise ValueError(f"a sheet has more than {limits.SHEET_ROWS:,} rows, the limit")
             if cells:
-                yield place, cells
+                yield row_number, cells
 
     def merged_ranges(self, sheet: Sheet) -> list[tuple[int, int, int]]:
         """Return the first row, last row and first column, from 1, of each merged range."""
@@ -98,27 +98,27 @@ class Workbook:
         ]
         return [(top, bottom, left) for left, top, _, bottom in ranges if left and top and bottom]
 
-    def _cells(self, row: Element, place: int) -> list[str]:
+    def _cells(self, row: Element, row_number: int) -> list[str]:
         space = row.tag[: -len("row")]
         cells: list[str] = []
         column = 0
         for cell in row.findall(space + "c"):
             name = cell.get("r")
             column = column_index_from_string(name.rstrip("0123456789")) if name else column + 1
-            if text := self._cell(cell, space, place):
+            if text := self._cell(cell, space, row_number):
                 if column > limits.SHEET_COLUMNS:
-                    raise ValueError(f"row {place} has over {limits.SHEET_COLUMNS:,} columns")
+                    raise ValueError(f"row {row_number} has over {limits.SHEET_COLUMNS:,} columns")
                 if column > len(cells):
                     cells += [""] * (column - len(cells))
                 cells[column - 1] = text
         return cells
 
-    def _cell(self, cell: Element, space: str, place: int) -> str:
+    def _cell(self, cell: Element, space: str, row_number: int) -> str:
         kind, stored = cell.get("t", "n"), cell.findtext(space + "v")
         # Programs that cannot calculate store nothing, or store 0 and ask Excel to calculate.
         is_blank = stored is None or (kind != "str" and not stored)
         if (is_blank or (self._is_stale and stored == "0")) and cell.find(space + "f") is not None:
-            first, count = self.uncalculated or (place, 0)
+            first, count = self.uncalculated or (row_number, 0)
             self.uncalculated = first, count + 1
         style = self._styles.get(cell.get("s", "0"), _GENERAL)
         if kind == "inlineStr":

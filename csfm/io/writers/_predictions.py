@@ -3,12 +3,10 @@
 import codecs
 import csv
 import gzip
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,21 +15,29 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from csfm._base.arrays import Array, Floats
+from csfm.io._added_columns import (
+    CONFIDENCE,
+    FINAL,
+    PREDICTED,
+    PROBABILITY_PREFIX,
+    SOURCE,
+    without_clashes,
+)
 from csfm.io._cells import as_text
 from csfm.io._formulas import escaped
+from csfm.io._labels import as_cell
 from csfm.io._options import extension_of, format_of, is_gzipped
-from csfm.io._source import SHEET_CELL, Column, Source, batch_bytes, text_column
+from csfm.io._source import SHEET_CELL, ArrowArray, Source, batch_bytes, text_column
 from csfm.io.writers._workbook import write_sheet
 
 CONFIDENCE_DECIMALS = 4
-FINAL_NAMES, PROBABILITY_PREFIX = ("final_label", "label_source"), "probability_of_"
 ARRAY_BYTES = 500  # What an Arrow array takes besides its values.
 
 
 @dataclass(frozen=True)
 class Predictions:
-    columns: list[Column]  # the file's own
-    labels: Array  # as text
+    columns: list[ArrowArray]  # the file's own
+    labels: Array  # as text, or as tuples of classes
     confidence: Floats
     final: tuple[Array, Array] | None = None  # each row's final label, and its source
     probabilities: Floats | None = None
@@ -48,31 +54,13 @@ class Style:
     has_integer_labels: bool
     has_final: bool = False
     classes: Sequence[str] = ()  # whose probabilities are written
+    separator: str | None = None  # between the classes of a row that has several
 
     @property
     def header(self) -> list[str]:
-        added = ["predicted", "confidence", *FINAL_NAMES * self.has_final]
+        added = [PREDICTED, CONFIDENCE, *[FINAL, SOURCE] * self.has_final]
         added += [PROBABILITY_PREFIX + name for name in self.classes]
-        return [*self.source.header, *_numbered(added, self.source.names)]
-
-
-def _numbered(added: list[str], names: list[str]) -> list[str]:
-    """Number the new columns if the file has such columns already."""
-    taken = {name.casefold() for name in names}
-    suffixes = (f"_{number}" if number > 1 else "" for number in count(1))
-    tries = ([name + suffix for name in added] for suffix in suffixes)
-    return next(tried for tried in tries if taken.isdisjoint(map(str.casefold, tried)))
-
-
-def find_added_columns(names: list[str]) -> list[int]:
-    """Return the places of the columns that earlier runs added."""
-    places: list[int] = []
-    for place, name in enumerate(names):
-        if re.fullmatch(r"predicted(_\d+)? confidence\1?", " ".join(names[place : place + 2])):
-            places += [place, place + 1]
-        elif places[-1:] == [place - 1] and name.startswith((*FINAL_NAMES, PROBABILITY_PREFIX)):
-            places.append(place)
-    return places
+        return [*self.source.header, *without_clashes(added, self.source.names)]
 
 
 def check_output_name(path: Path) -> None:
@@ -98,11 +86,11 @@ def write_file(file: BinaryIO, path: Path, style: Style, parts: Iterable[Predict
 
 
 def write_delimited(file: Any, extension: str, style: Style, parts: Iterable[Predictions]) -> None:
-    own = style.source.delimiter or ","
+    original = style.source.delimiter or ","
     if extension in (".tsv", ".tab"):
         delimiter = "\t"
     else:
-        delimiter = "," if own == "\t" and extension != style.extension else own
+        delimiter = "," if original == "\t" and extension != style.extension else original
     decimal = "," if style.decimal == "," and style.source.delimiter else "."
     text = codecs.getwriter(style.encoding or "utf-8")(file)
     # Excel takes a file without the mark for its own code page.
@@ -116,13 +104,13 @@ def write_delimited(file: Any, extension: str, style: Style, parts: Iterable[Pre
             [f"{p:.{CONFIDENCE_DECIMALS}f}".replace(".", decimal) for p in values]
             if kind == "probability"
             else map(cache(escaped), values)
-            for kind, values in _added_values(part)
+            for kind, values in _added_values(style, part)
         )
         columns = [_texts(column, is_converted) for column in part.columns]
         writer.writerows(zip(*columns, *added, strict=True))
 
 
-def _texts(column: Column, is_converted: bool) -> list[str | None]:
+def _texts(column: ArrowArray, is_converted: bool) -> list[str | None]:
     texts: list[str | None] = as_text(column).to_pylist()
     if not is_converted or pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         return texts
@@ -139,30 +127,36 @@ class _UnixLines:
         self.file.write(line.removesuffix("\r\n") + "\n")
 
 
-def _added_values(part: Predictions) -> list[tuple[str, Array]]:
-    values = [("label", part.labels), ("probability", part.confidence)]
+def _added_values(style: Style, part: Predictions) -> list[tuple[str, Any]]:
+    def cells(labels: Array) -> list[str | None]:
+        return [as_cell(label, style.separator) for label in labels]
+
+    values: list[tuple[str, Any]] = [
+        ("label", cells(part.labels)),
+        ("probability", part.confidence),
+    ]
     if part.final is not None:
-        values += zip(("label", "text"), part.final, strict=True)
+        values += [("label", cells(part.final[0])), ("text", part.final[1])]
     if part.probabilities is not None:
         values += [("probability", column) for column in part.probabilities.T]
     return values
 
 
-def _added_columns(style: Style, part: Predictions) -> list[Column]:
-    def as_column(kind: str, values: Array) -> Column:
+def _added_columns(style: Style, part: Predictions) -> list[ArrowArray]:
+    def as_column(kind: str, values: Array) -> ArrowArray:
         if kind == "probability":
             return pa.array(np.round(values, CONFIDENCE_DECIMALS))
         texts = text_column(values)
         return texts.cast(pa.int64()) if kind == "label" and style.has_integer_labels else texts
 
-    return [as_column(*added) for added in _added_values(part)]
+    return [as_column(*added) for added in _added_values(style, part)]
 
 
 def _write_parquet(file: BinaryIO, style: Style, parts: Iterable[Predictions]) -> None:
     def as_rows(part: Predictions) -> Any:
-        own = [as_text(c) if c.type == SHEET_CELL else c for c in part.columns]
+        cells = [as_text(c) if c.type == SHEET_CELL else c for c in part.columns]
         metadata = style.source.schema_metadata
-        return pa.record_batch(own + _added_columns(style, part), style.header, metadata=metadata)
+        return pa.record_batch(cells + _added_columns(style, part), style.header, metadata=metadata)
 
     with ExitStack() as stack:
         writer = None

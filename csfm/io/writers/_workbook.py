@@ -16,7 +16,7 @@ from openpyxl.writer.excel import ExcelWriter
 
 from csfm.io._cells import as_text
 from csfm.io._limits import SHEET_COLUMNS, SHEET_ROWS
-from csfm.io._source import SHEET_CELL, Column
+from csfm.io._source import SHEET_CELL, ArrowArray
 from csfm.io.readers._workbook import ESCAPE
 
 SHEET_CELL_LENGTH, SHEET_DIGITS, FIRST_YEAR = 32_767, 15, 1900
@@ -29,7 +29,7 @@ class _Cell(NamedTuple):
     number_format: str | None = None
 
 
-def write_sheet(file: BinaryIO, header: list[str], parts: Iterable[list[Column]]) -> None:
+def write_sheet(file: BinaryIO, header: list[str], parts: Iterable[list[ArrowArray]]) -> None:
     workbook = openpyxl.Workbook(write_only=True)
     sheet = workbook.create_sheet("predictions")
     blocks = (zip(*map(_cells, columns), strict=True) for columns in parts)
@@ -58,7 +58,7 @@ def _abandon(sheet: Any) -> None:
             close()
 
 
-def _cells(column: Column) -> list[_Cell]:
+def _cells(column: ArrowArray) -> list[_Cell]:
     """Keep each value that a sheet can hold exactly, and turn the others into text."""
     if column.type == SHEET_CELL:
         return [
