@@ -42,7 +42,12 @@ from csfm.auto.views._names import add_name_views
 from csfm.auto.views._view import Budget
 from csfm.auto.views._views import views_of
 from csfm.encoders._encoding import EncodedSizes, count_rows, cut_blocks, take
-from csfm.encoders._inputs import describe_columns, read_new_input, read_training_input
+from csfm.encoders._inputs import (
+    allow_for_labeling,
+    describe_columns,
+    read_new_input,
+    read_training_input,
+)
 from csfm.encoders._kinds import Kind
 from csfm.encoders._pretrained import Models, advise_on_images, advise_on_prose
 from csfm.encoders._spec import EncodingSpec
@@ -320,6 +325,9 @@ class AutoClassifier(Classifier):
         tags.input_tags.allow_nan = True
         return tags
 
+    def _find_blank_rows(self, X: Any) -> Indices:
+        return self._encoder.find_blank_rows(X)
+
     def _describe_fit(self) -> list[str]:
         return [*super()._describe_fit(), self.summary()]
 
@@ -413,6 +421,9 @@ class AutoClassifier(Classifier):
 
     def _plan_job(self, data: Input, labels: Labels | None) -> Job:
         self._check_arguments()
+        if labels is not None:
+            spec = allow_for_labeling(self, data.X, data.spec, labels.is_labeled)
+            data = data if spec is data.spec else Input(data.X, spec, spec.footprint(data.X))
         limit = read_memory_limit(self.memory_limit)
         plan, budget = make_plan(data.footprint, labels, self.max_rows, limit)
         return Job(data.X, data.spec, data.footprint, plan, budget)

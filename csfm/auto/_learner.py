@@ -37,7 +37,7 @@ class Learner:
         self._seed = draw_seed(settings.random_state)
         self._unfitted: AutoClassifier = clone(settings).set_params(random_state=self._seed)
         self._data = self._unfitted._read_input(X)
-        self._built: tuple[tuple[int, ...], Pool] | None = None
+        self._built: tuple[tuple[Any, ...], Pool] | None = None
         self._latest: tuple[ref[AutoClassifier], Pool, Array] | None = None
 
     @measured
@@ -169,7 +169,7 @@ class Learner:
     def _build_pool(self, context: Context, job: Job, labels: Labels | None) -> Pool:
         """The views are built anew only if more labels leave less memory for them."""
         budget, row_bytes = job.budget, job.footprint.row_bytes
-        sizes = budget.n_rows, budget.n_axes, budget.block_bytes
+        sizes = budget.n_rows, budget.n_axes, budget.block_bytes, job.spec
         if self._built is None or self._built[0] != sizes:
             self._built = self._latest = None  # Frees the old views first.
             vars(self).pop("_embedded_pool", None)

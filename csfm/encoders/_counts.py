@@ -1,5 +1,6 @@
 """Encoding sparse counts and tf-idf."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Floats, Indices, Matrix
+from csfm._base.arrays import Floats, Indices, Matrix, row_slices
 from csfm._base.state import Stored
 from csfm._native.encode import Counts
 from csfm._native.runtime import Context
@@ -56,6 +57,22 @@ class CountEncoder(Stored):
 
     def encode(self, context: Context, X: Any, index: int) -> Matrix:
         return self.natives[index].encode(X if sp.issparse(X) else sp.csr_array(X))
+
+    def describe_changes(self, X: Matrix) -> Iterator[str]:
+        return iter(())
+
+    def find_blank_rows(self, X: Matrix) -> Indices:
+        """Return the rows with no known term. A row's first entry mostly settles that."""
+        if not X.nnz:
+            return np.arange(X.shape[0])
+        firsts = X.indptr[:-1].clip(max=X.nnz - 1)
+        is_known = np.isin(X.indices[firsts], self.terms) & (X.data[firsts] != 0)
+        rows = np.flatnonzero(~is_known | (np.diff(X.indptr) == 0))
+        blank = [rows[:0]]
+        for block in row_slices(len(rows), 1024):
+            encoded = self.natives[0].encode(X[rows[block]])
+            blank.append(rows[block][abs(encoded).sum(axis=1) == 0])
+        return np.concatenate(blank)
 
 
 def common_terms(occurrences: Indices) -> tuple[Indices, Indices]:

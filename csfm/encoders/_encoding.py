@@ -8,22 +8,23 @@ import numpy as np
 from csfm._base.arrays import Array, Indices, row_slices
 
 # AutoClassifier builds the same views on every encoding of one kind.
-Kind: TypeAlias = Literal["scaled", "ranks", "flags", "terms", "topics", "embedding"]
+EncodingKind: TypeAlias = Literal["scaled", "ranks", "flags", "terms", "topics", "embedding"]
 
 MAX_ROWS_A_BLOCK = 2**15
+MIN_SHARING_ROWS = 5
 
 
 @dataclass(frozen=True)
 class Encoding:
     name: str
-    kind: Kind
+    kind: EncodingKind
 
 
 @dataclass(frozen=True)
 class Size:
     """Bounds on one encoding, known before the encoder is fitted."""
 
-    kind: Kind
+    kind: EncodingKind
     width: int
     entries: float | None = None  # in the mean row, if the rows are sparse
 
@@ -33,6 +34,14 @@ class EncodedSizes:
     sizes: tuple[Size, ...]
     row_bytes: Indices  # what fitting on each row, or encoding it, takes for a moment
     fixed_bytes: int = 0  # what the encoder holds, where that is more than a little
+
+
+def min_sharing_rows(n_rows: int) -> int:
+    """Return how many rows must have a word or a value before an encoder stores it.
+
+    What fewer have could identify them. Among under 100 rows, that would leave too little.
+    """
+    return min(max(n_rows // 20, 2), MIN_SHARING_ROWS)
 
 
 def count_rows(X: Any) -> int:
@@ -60,15 +69,15 @@ def are_equal(row_bytes: Indices) -> bool:
     return row_bytes.strides == (0,)
 
 
-def cut_blocks(row_bytes: Indices, budget: int, more_a_row: int = 0) -> list[slice]:
+def cut_blocks(row_bytes: Indices, budget: int, extra_row_bytes: int = 0) -> list[slice]:
     """Cut the rows into blocks within the budget. A row that passes it alone is a block."""
     if are_equal(row_bytes):
-        size = budget // (int(row_bytes[0]) + more_a_row + 1)
+        size = budget // (int(row_bytes[0]) + extra_row_bytes + 1)
         return row_slices(len(row_bytes), min(max(size, 1), MAX_ROWS_A_BLOCK))
     blocks, start = [], 0
     while start < len(row_bytes):
-        most = min(MAX_ROWS_A_BLOCK, budget // (more_a_row + 64) + 1)
-        totals = np.cumsum(row_bytes[start : start + most] + more_a_row)
+        max_rows = min(MAX_ROWS_A_BLOCK, budget // (extra_row_bytes + 64) + 1)
+        totals = np.cumsum(row_bytes[start : start + max_rows] + extra_row_bytes)
         size = max(1, int(totals.searchsorted(budget, "right")))
         blocks.append(slice(start, start := start + size))
     return blocks

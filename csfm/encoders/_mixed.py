@@ -1,6 +1,6 @@
-"""Encoding a table that has columns of prose, images or sequences, each with its own encoder."""
+"""Encoding a table that has columns of prose, images, sequences or vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,25 +12,28 @@ from csfm._base.arrays import Array, Indices, Matrix
 from csfm._base.state import Stored
 from csfm._native.runtime import Context
 from csfm.encoders._embeddings import EmbeddingEncoder
-from csfm.encoders._encoding import Encoding, unit_rows
+from csfm.encoders._encoding import Encoding, take, unit_rows
 from csfm.encoders._prose import ProseEncoder
 from csfm.encoders._sequences import SequenceEncoder
-from csfm.encoders._tables import SCALED, ColumnsEncoder, column_of
-from csfm.encoders._values import as_texts
+from csfm.encoders._tables import SCALED, ColumnsEncoder, column_of, name_of
+from csfm.encoders._vectors import VectorEncoder
 
 JOINT = Encoding("all the columns", "embedding")
+MAX_WATCHED_ROWS = 200
 
 
 @dataclass(frozen=True)
 class Part(Stored):
     """One way to encode one column."""
 
-    place: int
+    column: int
     suffix: str  # names the column in the names of its encodings
-    encoder: ProseEncoder | EmbeddingEncoder | SequenceEncoder
+    encoder: ProseEncoder | EmbeddingEncoder | SequenceEncoder | VectorEncoder
 
-    def read(self, X: Any) -> list[str]:
-        return as_texts(column_of(X, self.place))
+    _stored_as = {"place": "column"}
+
+    def read(self, X: Any) -> list[Any]:
+        return self.encoder.read(column_of(X, self.column))
 
     def summarise(self, context: Context, X: Any) -> Array:
         """Return the one dense encoding that best stands for the column."""
@@ -56,28 +59,34 @@ class MixedEncoder(Stored):
         return self.table.kinds
 
     def row_bytes(self, X: Any) -> Indices:
-        own = (part.encoder.row_bytes(part.read(X)) for part in self.parts)
-        return sum(own, self.table.row_bytes(X))
+        of_parts = (part.encoder.row_bytes(part.read(X)) for part in self.parts)
+        return sum(of_parts, self.table.row_bytes(X))
 
     def encode(self, context: Context, X: Any, index: int) -> Matrix:
-        encoding, part, own_index = self._routes[index]
+        encoding, part, inner_index = self._routes[index]
         if part:
-            return part.encoder.encode(context, part.read(X), own_index)
+            return part.encoder.encode(context, part.read(X), inner_index)
         if encoding != JOINT:
-            return self.table.encode(context, X, own_index)
+            return self.table.encode(context, X, inner_index)
         # Each part weighs as much as all the plain columns.
-        blocks = [unit_rows(part.summarise(context, X)) for part in self._last_parts()]
+        blocks = []
+        for part in self._last_parts():
+            summary = part.summarise(context, X)
+            # A vector's length is data.
+            blocks.append(
+                summary if isinstance(part.encoder, VectorEncoder) else unit_rows(summary)
+            )
         if n_plain := self._count_plain():
             blocks.append(self.table.encode(context, X, SCALED) / np.float32(n_plain**0.5))
         return np.hstack(blocks)
 
     def encode_as_prose(self, context: Context, texts: list[str]) -> dict[int, Array]:
         """Encode texts like the summary of each column of prose, by that encoding's index."""
-        lasts = [part for part in self._last_parts() if self.kinds[part.place] == "prose"]
+        lasts = [part for part in self._last_parts() if self.kinds[part.column] == "prose"]
         return {
-            index: part.encoder.encode(context, texts, own)
-            for index, (_, part, own) in enumerate(self._routes)
-            if part and any(part is last for last in lasts) and own == part.encoder.summary
+            index: part.encoder.encode(context, texts, inner_index)
+            for index, (_, part, inner_index) in enumerate(self._routes)
+            if part and any(part is last for last in lasts) and inner_index == part.encoder.summary
         }
 
     def summarise(self, context: Context, X: Any) -> Array:
@@ -88,26 +97,40 @@ class MixedEncoder(Stored):
     def name_outputs(self, names: Sequence[Any]) -> list[str]:
         outputs = self.table.name_outputs(names) if self._count_plain() else []
         for part in self._last_parts():
-            outputs += [f"{names[part.place]}_{n}" for n in range(part.encoder.summary_width)]
+            outputs += [f"{names[part.column]}_{n}" for n in range(part.encoder.summary_width)]
         return outputs
 
-    def find_moved(self, X: Any) -> list[int]:
-        return self.table.find_moved(X) + [
-            part.place
-            for part in self.parts
-            if isinstance(part.encoder, ProseEncoder) and part.encoder.has_moved(part.read(X))
-        ]
+    def describe_changes(self, X: Any) -> Iterator[str]:
+        yield from self.table.describe_changes(X)
+        watched = take(X, slice(None, None, X.shape[0] // MAX_WATCHED_ROWS + 1))
+        for part in self.parts:
+            if isinstance(part.encoder, SequenceEncoder):
+                yield from part.encoder.describe_changes(part.read(watched))
+            if isinstance(part.encoder, ProseEncoder) and part.encoder.has_moved(
+                part.read(watched)
+            ):
+                yield (
+                    f"The texts of column {name_of(X, part.column)!r} have few of the words of the "
+                    "fit. Check their language, and trust the predictions less."
+                )
+
+    def find_blank_rows(self, X: Any) -> Indices:
+        rows = self.table.find_blank_rows(X)
+        for part in self._last_parts():
+            if len(rows):
+                rows = rows[part.encoder.find_blank_rows(part.read(take(X, rows)))]
+        return rows
 
     def _last_parts(self) -> list[Part]:
         """A column's pretrained models come after its words, and stand for it better."""
-        return list({part.place: part for part in self.parts}.values())
+        return list({part.column: part for part in self.parts}.values())
 
     def _count_plain(self) -> int:
         return sum(column.width > 0 for column in self.table.columns)
 
     @cached_property
     def _routes(self) -> list[tuple[Encoding, Part | None, int]]:
-        """For each encoding, the part that makes it and its index there. Models store its place."""
+        """For each encoding, the part that makes it and its index there. Models store the order."""
         plain = self.table.encodings if self._count_plain() else ()
         routes: list[tuple[Encoding, Part | None, int]]
         routes = [(encoding, None, index) for index, encoding in enumerate(plain)]

@@ -4,13 +4,14 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from csfm._base.arrays import Array
 from csfm._base.state import Stored
 from csfm.encoders._encoding import unit_rows
-from csfm.encoders._images import each_readable, open_image
+from csfm.encoders._images import ImageSource, Levels, each_readable, open_image
 
 SIDE, N_DIRECTIONS = 64, 8
 EDGE_GRIDS, COLOUR_GRID = (4, 8), 8  # cells along a side
@@ -21,20 +22,34 @@ COLOUR_WEIGHT = 0.3
 class Pixels(Stored):
     """Stands in for a pretrained model."""
 
+    levels: Levels = ()
+
     medium = "image"
     short_name = "edges and colours"
 
-    def embed(self, paths: Sequence[str], n_threads: int) -> dict[str, Array]:
-        def describe(path: str) -> Array:
-            status = os.stat(path)
-            return _describe(os.path.abspath(path), status.st_mtime_ns, status.st_size)
+    def embed(self, sources: Sequence[ImageSource], n_threads: int) -> dict[Any, Array]:
+        return each_readable(filter(None, dict.fromkeys(sources)), self._recall)
 
-        return each_readable(filter(None, dict.fromkeys(paths)), describe)
+    def _recall(self, source: ImageSource) -> Array:
+        """A fit looks at each image several times."""
+        if isinstance(source, str):
+            status = os.stat(source)
+            slot = _slot(self.levels, os.path.abspath(source), status.st_mtime_ns, status.st_size)
+        else:
+            slot = _slot(self.levels, source.digest)
+        if not slot:
+            slot.append(_describe(open_image(source, 4 * SIDE, self.levels)))
+        return slot[0]
 
 
-@lru_cache(maxsize=10_000)  # A fit looks at each image several times.
-def _describe(path: str, *stamp: int) -> Array:
-    colours = np.asarray(open_image(path, 4 * SIDE).resize((SIDE, SIDE)), np.float32) / 255
+@lru_cache(maxsize=10_000)
+def _slot(*identity: object) -> list[Array]:
+    """Return where one image's description is kept. Caching _describe would keep the image too."""
+    return []
+
+
+def _describe(image: Any) -> Array:
+    colours = np.asarray(image.resize((SIDE, SIDE)), np.float32) / 255
     down, across = np.gradient(colours.mean(axis=2))
     # Each pixel's gradient is shared between the two nearest directions.
     turns = np.arctan2(down, across)[..., None] / np.pi * N_DIRECTIONS - np.arange(N_DIRECTIONS)

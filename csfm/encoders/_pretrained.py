@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
@@ -13,17 +14,24 @@ from tqdm.auto import tqdm
 from csfm._base.arrays import Array, row_slices
 from csfm._base.state import Stored
 from csfm.encoders._cache import EmbeddingCache, digest
-from csfm.encoders._images import each_readable, open_image, read_image_file
+from csfm.encoders._images import HeldImage, Levels, digest_image, each_readable, open_image
 from csfm.encoders._networks import find_revision, load_network, run_network
+from csfm.encoders._words import strip_markup
 
-Model: TypeAlias = str | os.PathLike[str] | Callable[[list[Any]], Any]
-Models: TypeAlias = Model | Sequence[Model] | None
+ModelSource: TypeAlias = str | os.PathLike[str] | Callable[[list[Any]], Any]
+Models: TypeAlias = ModelSource | Sequence[ModelSource] | None
 Medium: TypeAlias = Literal["text", "image"]
 
 BATCH_SIZES = {"text": 256, "image": 16}
 TEXT_MODELS = ("intfloat/e5-small-v2", "sentence-transformers/all-MiniLM-L6-v2")
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 IMAGE_MODEL = "facebook/dinov2-small"
+# Patterns of models' names, and the prefix that each one's card prescribes for classification.
+PREFIXES = (
+    (r"(?<![a-z0-9])e5[-_]\S*instruct", "Instruct: Classify the text\nQuery: "),
+    (r"(?<![a-z0-9])e5(?![a-z0-9])", "query: "),
+    (r"nomic[-_]embed[-_]text|modernbert[-_]embed", "classification: "),
+)
 
 
 def advise_on_prose(argument: str) -> str:
@@ -37,7 +45,7 @@ def advise_on_images(argument: str) -> str:
     return f"A pretrained model would read the images far better: try {argument}{IMAGE_MODEL}."
 
 
-def list_models(argument: str, models: Models) -> list[Model]:
+def list_models(argument: str, models: Models) -> list[ModelSource]:
     listed: list[Any] = list(models) if isinstance(models, list | tuple) else [models]
     if models is None:
         return []
@@ -56,9 +64,11 @@ class Pretrained(Stored):
     revision: str
     prefix: str  # which the model expects before each text
     function: Callable[[list[Any]], Any] | None = None
+    levels: Levels = ()
+    reads_whole: bool = True  # Models of format 2 read only a text's start, markup and all.
 
     @classmethod
-    def find(cls, medium: Medium, model: Model) -> Self:
+    def find(cls, medium: Medium, model: ModelSource) -> Self:
         if callable(model):
             return cls(medium, getattr(model, "__name__", type(model).__name__), "", "", model)
         name = os.path.expanduser(model)
@@ -66,23 +76,26 @@ class Pretrained(Stored):
             name = os.path.abspath(name)
         elif Path(name).is_absolute() or not isinstance(model, str):
             raise ValueError(f"The folder of the pretrained model, {name}, is missing.")
-        prefix = "query: " if medium == "text" and re.search(r"\be5\b", Path(name).name) else ""
-        return cls(medium, name, find_revision(name), prefix)
+        return cls(
+            medium, name, find_revision(name), _find_prefix(name) if medium == "text" else ""
+        )
 
     @property
     def short_name(self) -> str:
         return Path(self.name).name
 
-    def embed(self, items: Sequence[str], n_threads: int) -> dict[str, Array]:
-        """Return the vector of each distinct text or path, unless it is empty or unreadable."""
+    def embed(self, items: Sequence[Any], n_threads: int) -> dict[Any, Array]:
+        """Return the vector of each distinct text or image, unless it is empty or unreadable."""
         distinct = [item for item in dict.fromkeys(items) if item]
         if self.function:
             return dict(zip(distinct, self._call(self.function, distinct), strict=True))
-        cache = EmbeddingCache(self.medium, self.name, self.revision, self.prefix)
+        reading = self.prefix, self.levels, self.reads_whole
+        cache = EmbeddingCache(self.medium, self.name, self.revision, *map(str, reading))
         keys = self._keys(distinct)
         vectors = cache.read(keys.values())
-        # Texts of like length need little padding.
-        absent = sorted((item for item, key in keys.items() if key not in vectors), key=len)
+        absent = [item for item, key in keys.items() if key not in vectors]
+        if self.medium == "text":
+            absent.sort(key=len)  # Texts of like length need little padding.
         settings = {"disable": None, "leave": False, "delay": 1, "unit": f" {self.medium}s"}
         with tqdm(total=len(absent), desc=self.short_name, **settings) as bar:
             for batch in row_slices(len(absent), BATCH_SIZES[self.medium]):
@@ -92,22 +105,26 @@ class Pretrained(Stored):
                 bar.update(batch.stop - batch.start)
         return {item: vectors[key] for item, key in keys.items() if key in vectors}
 
-    def _keys(self, items: list[str]) -> dict[str, bytes]:
+    def _keys(self, items: list[Any]) -> dict[Any, bytes]:
         if self.medium == "text":
             return {text: digest(_as_bytes(text)) for text in items}
-        return each_readable(items, lambda path: digest(read_image_file(path)))
+        return each_readable(items, digest_image)
 
-    def _run(self, items: list[str], n_threads: int) -> dict[str, Array]:
+    def _run(self, items: list[Any], n_threads: int) -> dict[Any, Array]:
         if self.medium == "text":
-            inputs = {text: self.prefix + _as_bytes(text).decode() for text in items}
+            shown = strip_markup if self.reads_whole else str
+            inputs = {text: shown(_as_bytes(text).decode()) for text in items}
         else:
-            inputs = each_readable(items, open_image)
+            inputs = each_readable(items, partial(open_image, levels=self.levels))
         if not inputs:
             return {}
         network = load_network(self.medium, self.name, self.revision)
+        if self.medium == "text":
+            network = partial(network, prefix=self.prefix, reads_whole=self.reads_whole)
         return dict(zip(inputs, run_network(network, [*inputs.values()], n_threads), strict=True))
 
-    def _call(self, function: Callable[[list[Any]], Any], items: list[str]) -> Array:
+    def _call(self, function: Callable[[list[Any]], Any], items: list[Any]) -> Array:
+        items = [item.content if isinstance(item, HeldImage) else item for item in items]
         vectors = np.asarray(function(items) if items else np.empty((0, 1)), dtype=np.float32)
         if vectors.ndim != 2 or len(vectors) != len(items) or not vectors.shape[1]:
             raise ValueError(
@@ -117,6 +134,18 @@ class Pretrained(Stored):
         if not np.isfinite(vectors).all():
             raise ValueError(f"{self.medium}_model returned NaN or infinity.")
         return vectors
+
+
+def _find_prefix(name: str) -> str:
+    """Return what a family expects before each text, though its settings do not say so."""
+    path = Path(name)
+    # A download lies in models--OWNER--NAME/snapshots/COMMIT.
+    names = [path.parts[-3] if path.parent.name == "snapshots" else path.name]
+    if path.is_absolute() and (card := path / "README.md").is_file():  # The folder may be renamed.
+        title = r"^(?:- name:|#{1,2}) +(\S+)\s*$"
+        names += re.findall(title, card.read_text("utf-8", "replace"), re.MULTILINE)[:1]
+    found = (prefix for family, prefix in PREFIXES if re.search(family, " ".join(names).lower()))
+    return next(found, "")
 
 
 def _as_bytes(text: str) -> bytes:

@@ -9,12 +9,13 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Floats, Indices, Matrix
+from csfm._base.arrays import Array, Floats, Indices, Mask, Matrix, row_slices
 from csfm._base.state import Stored
 from csfm._native import pairwise
 from csfm._native.encode import Counts
 from csfm._native.runtime import Context
 from csfm.encoders._encoding import EncodedSizes, Encoding, Size, cut_blocks, unit_rows
+from csfm.encoders._values import as_texts
 from csfm.encoders._words import (
     HASH_BITS,
     PIECE_LENGTH,
@@ -30,6 +31,8 @@ N_POWER_STEPS = 3
 # The terms and topics are learned from a sample of the texts.
 MAX_LEARNED_CHARACTERS, BYTES_A_LEARNED_CHARACTER = 2_000_000, 25
 BYTES_A_CHARACTER, BLOCK_BYTES = 150, 4_000_000
+# Of a text's words or n-grams, a known share up to this may be mere collisions of hashes.
+CHANCE_SHARE = 0.08
 TERMS, TOPICS = range(2)
 FORMAT_2_LENGTH = 10_000
 
@@ -61,8 +64,11 @@ class Vocabulary(Stored):
         matrix = sp.csr_array((counts, (rows, columns)), shape=(n_rows, max(width, 1)))
         return Counts(np.arange(width), self.weights, 0.5).encode(matrix)
 
+    def has(self, terms: Indices) -> Mask:
+        return np.asarray(self._columns[terms] >= 0)
+
     def known_share(self, terms: Indices) -> float:
-        return float(np.mean(self._columns[terms] >= 0)) if len(terms) else 1.0
+        return float(self.has(terms).mean()) if len(terms) else 1.0
 
     @cached_property
     def _columns(self) -> Array:
@@ -82,6 +88,7 @@ class ProseEncoder(Stored):
 
     encodings = (Encoding("words and letters", "terms"), Encoding("topics", "topics"))
     summary = TOPICS
+    read = staticmethod(as_texts)
 
     @property
     def summary_width(self) -> int:
@@ -121,8 +128,32 @@ class ProseEncoder(Stored):
         return unit_rows(points * (np.diff(terms.indptr) > 0)[:, None])
 
     def has_moved(self, texts: list[str]) -> bool:
+        """Whether half of the usual n-grams are unknown or, in a few short texts, nearly all."""
         terms = _first_ngrams(list(map(self._visible, texts)))
-        return len(terms) > 1000 and self.ngrams.known_share(terms) < self.known_share / 2
+        share = self.ngrams.known_share(terms)
+        if len(terms) > 1000:
+            return share < self.known_share / 2
+        return len(terms) > 20 and share <= CHANCE_SHARE and self.known_share > 0.5
+
+    def find_blank_rows(self, texts: list[str]) -> Indices:
+        """Return the texts of which nothing is known. Their first words mostly settle that."""
+        rows = []
+        for block in row_slices(len(texts), 1024):
+            shown = list(map(self._visible, texts[block]))
+            for row in np.flatnonzero(~self._are_known([text[:24] for text in shown])):
+                if not (shown[row] and self._are_known([shown[row][:PIECE_LENGTH]])[0]):
+                    rows.append(block.start + row)
+        return np.array(rows, np.int64)
+
+    def _are_known(self, texts: list[str]) -> Mask:
+        characters, is_known = Characters.read(texts), np.zeros(len(texts), bool)
+        for vocabulary, (rows, hashes) in (
+            (self.words, characters.words()),
+            (self.ngrams, characters.letter_ngrams()),
+        ):
+            n_known = np.bincount(rows, vocabulary.has(hashes), len(texts))
+            is_known |= n_known > CHANCE_SHARE * np.bincount(rows, minlength=len(texts))
+        return is_known
 
     def _visible(self, text: str) -> str:
         if self.reads_whole:

@@ -1,7 +1,8 @@
 """Encoding sequences by their k-mers and, when they are aligned, by their positions."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -13,16 +14,17 @@ from csfm._base.state import Stored
 from csfm._native.encode import Counts
 from csfm._native.runtime import Context
 from csfm.encoders._counts import MAX_TERMS, common_terms
-from csfm.encoders._encoding import EncodedSizes, Encoding, Kind, Size
+from csfm.encoders._encoding import MIN_SHARING_ROWS, EncodedSizes, Encoding, EncodingKind, Size
+from csfm.encoders._strands import find_forward_kmers, orient, reverse_complement, seem_reversed
+from csfm.encoders._values import as_texts
 from csfm.generative._sequences import read_sequences
 
 LONGEST_KMER = 6
 # Each encoding takes k-mers up to the length at which there are about this many possible ones.
 N_POSSIBLE_KMERS = (400, 8000)
-POSITIONS = 0  # in place of a k-mer's length
-KINDS: tuple[Kind, ...] = ("scaled", "ranks")
+POSITIONS = 0  # in number of a k-mer's length
+KINDS: tuple[EncodingKind, ...] = ("scaled", "ranks")
 BYTES_A_SYMBOL = 200
-_COMPLEMENTS = str.maketrans("ACGT", "TGCA")
 
 
 def check_sequences(X: Any) -> list[Any]:
@@ -33,13 +35,13 @@ def check_sequences(X: Any) -> list[Any]:
     if not sequences:
         raise ValueError("X has no sequence.")
     is_text = any(isinstance(row, str) for row in sequences)
-    for place, row in enumerate(sequences):
+    for number, row in enumerate(sequences):
         if isinstance(row, str):
             continue
         if is_text or row.ndim != 1 or (row.size and row.dtype.kind not in "iu"):
             raise ValueError(
                 "Sequences must be all strings or all arrays of integers, and the rows of a table "
-                f"must be equally long; row {place} of X is neither."
+                f"must be equally long; row {number} of X is neither."
             )
     return sequences
 
@@ -57,9 +59,12 @@ class SequenceEncoder(Stored):
     alphabet: Array
     blocks: tuple[tuple[Block, ...], ...]  # of each encoding
     n_strands: int = 0  # of DNA or RNA, and 0 for other sequences
+    # With one strand, the k-mers that show which way a read runs.
+    forward_kmers: Indices = field(default_factory=lambda: np.empty(0, np.int64))
 
     _stored_as = {"encodings": "blocks"}
     summary = 0
+    read = staticmethod(as_texts)
 
     @property
     def encodings(self) -> tuple[Encoding, ...]:
@@ -75,13 +80,15 @@ class SequenceEncoder(Stored):
     def fit(cls, X: list[Any], sample: list[Any], n_strands: int = 0) -> Self:
         lengths_by_encoding = _choose_lengths(X, n_strands)[0]
         sample = _as_strands(sample, n_strands)
+        forward = find_forward_kmers(sample if n_strands == 1 else [], MIN_SHARING_ROWS)
+        sample = orient(sample, forward)
         alphabet = read_sequences(["ACGT"] if n_strands else sample)[1]
         symbols = _Symbols.read(sample, alphabet)
         blocks = tuple(
             tuple(Block(k, common_terms(symbols.terms(k)[1])[0]) for k in lengths)
             for lengths in lengths_by_encoding
         )
-        return cls(alphabet, blocks, n_strands)
+        return cls(alphabet, blocks, n_strands, forward)
 
     @classmethod
     def footprint(cls, X: list[Any], n_strands: int) -> EncodedSizes:
@@ -99,8 +106,20 @@ class SequenceEncoder(Stored):
         return _row_bytes(X, self.n_strands)
 
     def encode(self, context: Context, X: list[Any], index: int) -> Matrix:
-        symbols = _Symbols.read(_as_strands(X, self.n_strands), self.alphabet)
+        strands = orient(_as_strands(X, self.n_strands), self.forward_kmers)
+        symbols = _Symbols.read(strands, self.alphabet)
         return sp.hstack([symbols.encode(block, len(X)) for block in self.blocks[index]], "csr")
+
+    def describe_changes(self, X: list[Any]) -> Iterator[str]:
+        if seem_reversed(X[:: len(X) // 500 + 1], self.forward_kmers):
+            yield (
+                "Many of these reads seem to be from the other strand than those of the fit. Fit "
+                "again with both_strands."
+            )
+
+    def find_blank_rows(self, X: list[Any]) -> Indices:
+        known = set(self.alphabet.tolist()) | set("acgtuU" if self.n_strands else "")
+        return np.flatnonzero([known.isdisjoint(row) for row in X])
 
 
 def count_strands(X: list[Any], both_strands: bool = False) -> int:
@@ -122,7 +141,7 @@ def _as_strands(X: list[Any], n_strands: int) -> list[Any]:
     strands = [row.upper().replace("U", "T") for row in X]
     if n_strands == 1:
         return strands
-    return [f"{strand}N{strand.translate(_COMPLEMENTS)[::-1]}" for strand in strands]
+    return [f"{strand}N{reverse_complement(strand)}" for strand in strands]
 
 
 def _row_bytes(X: list[Any], n_strands: int) -> Indices:
@@ -153,9 +172,11 @@ class _Symbols:
     @classmethod
     def read(cls, X: list[Any], alphabet: Array) -> Self:
         sequences = read_sequences(X, alphabet)[0]
-        places = np.flatnonzero(sequences.symbols < len(alphabet))
-        rows = np.repeat(np.arange(len(X)), sequences.lengths)[places]
-        return cls(rows, places - sequences.starts[rows], sequences.symbols[places], len(alphabet))
+        indices = np.flatnonzero(sequences.symbols < len(alphabet))
+        rows = np.repeat(np.arange(len(X)), sequences.lengths)[indices]
+        return cls(
+            rows, indices - sequences.starts[rows], sequences.symbols[indices], len(alphabet)
+        )
 
     def terms(self, length: int) -> tuple[Indices, Indices]:
         """Return the row and the number of each k-mer that no unknown symbol interrupts."""

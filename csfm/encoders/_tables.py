@@ -1,25 +1,38 @@
 """Encoding tables, whose columns may hold text, have missing cells and come in any units."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import bdtrc
 
 from csfm._base.arrays import Floats, Indices, Matrix
 from csfm._base.labels import _is_missing
 from csfm._base.state import Stored
 from csfm._base.validation import LARGEST_FEATURE
+from csfm._base.warnings import warn
 from csfm._native.encode import N_KNOTS, Numbers
 from csfm._native.runtime import Context, Rows
-from csfm.encoders._encoding import EncodedSizes, Encoding, Size, equal_rows
-from csfm.encoders._values import as_categories, as_numbers, as_texts, as_times, find_date_formats
+from csfm.encoders._dates import ISO_8601, find_date_formats, read_dates
+from csfm.encoders._encoding import (
+    EncodedSizes,
+    Encoding,
+    Size,
+    equal_rows,
+    min_sharing_rows,
+    take,
+)
+from csfm.encoders._values import as_categories, as_numbers, as_texts, as_times
 
 # The dense encodings flag a column's commonest values, and the sparse one all that are kept.
 MAX_DENSE_CATEGORIES, MAX_CATEGORIES = 64, 10_000
+# A category with fewer rows, and a smaller share of them, is stored as a digest of its name.
+MIN_NAMED_ROWS, MIN_NAMED_SHARE = 20, 0.02
 SCALED, RANKS, FLAGS = range(3)
 ENCODINGS = (
     Encoding("scaled columns", "scaled"),
@@ -68,13 +81,17 @@ class TimeColumn(NumberColumn):
     """Dates or durations, as seconds."""
 
     date_format: str | None  # for dates that come as text; None for durations
+    with_clock: bool = True  # Models of format 2 read the time of day only in ISO 8601.
+    skips_words: bool = False  # whether the fit had cells that are no dates
 
     @property
     def kind(self) -> str:  # type: ignore[override]
         return "date" if self.date_format else "duration"
 
     def read(self, column: Any, name: Any) -> Floats:
-        return as_times(column, name, self.date_format)
+        return as_times(
+            column, name, self.date_format, with_clock=self.with_clock, skips_words=self.skips_words
+        )
 
 
 @dataclass(frozen=True)
@@ -82,13 +99,21 @@ class TextColumn(Stored):
     """Encodes each common value as a flag. A rare or unseen value raises none."""
 
     categories: tuple[str, ...]
+    rare_share: float  # of the fit's filled cells, whose values were not kept
 
     kind = "category"
+    _caches = ("_codes",)
 
     @classmethod
     def fit(cls, values: list[str]) -> Self:
-        common = Counter(values).most_common(MAX_CATEGORIES)
-        return cls(tuple(value for value, count in common if count > 1))
+        counts, min_rows = Counter(values), min_sharing_rows(len(values))
+        kept = {value: n for value, n in counts.most_common(MAX_CATEGORIES) if n >= min_rows}
+        min_named = min(MIN_NAMED_ROWS, MIN_NAMED_SHARE * len(values))
+        names = [
+            value if n >= min_named or not value else _digest(value) for value, n in kept.items()
+        ]
+        n_rare = sum(n for value, n in counts.items() if value and value not in kept)
+        return cls(tuple(names), n_rare / max(len(values) - counts[""], 1))
 
     @property
     def width(self) -> int:
@@ -97,9 +122,23 @@ class TextColumn(Stored):
     def read(self, column: Any) -> list[str]:
         return as_categories(column)
 
-    def codes(self, column: Any) -> Indices:
-        places = {category: place for place, category in enumerate(self.categories)}
-        return np.array([places.get(value, -1) for value in self.read(column)])
+    def codes(self, values: list[str]) -> Indices:
+        """Return each value's index among the categories, or -1."""
+        known = self._codes
+        codes = {v: known[v] if v in known else known.get(_digest(v), -1) for v in set(values)}
+        return np.fromiter(map(codes.get, values), np.int64, len(values))
+
+    def find_unknown(self, column: Any) -> str | None:
+        """Return an unknown value, if there are more of them than the fit would lead to expect."""
+        values = list(filter(None, self.read(column)))
+        unknown = np.flatnonzero(self.codes(values) < 0)
+        if len(unknown) and bdtrc(len(unknown) - 1, len(values), self.rare_share) < 0.005:
+            return Counter(values[row] for row in unknown).most_common(1)[0][0]
+        return None
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {category: code for code, category in enumerate(self.categories)}
 
 
 @dataclass(frozen=True)
@@ -116,19 +155,19 @@ class ExactTextColumn(TextColumn):
 
 @dataclass(frozen=True)
 class SkippedColumn(Stored):
-    """One that is left out, or has an encoder of its own."""
+    """One that is left out, or has a separate encoder."""
 
     kind: str
 
     width = 0
 
 
-Column: TypeAlias = NumberColumn | TextColumn | SkippedColumn
+FittedColumn: TypeAlias = NumberColumn | TextColumn | SkippedColumn
 
 
 @dataclass(frozen=True)
 class ColumnsEncoder(Stored):
-    columns: tuple[Column, ...]
+    columns: tuple[FittedColumn, ...]
 
     _caches = ("native", "_starts", "_text_columns", "_number_columns")
 
@@ -145,14 +184,14 @@ class ColumnsEncoder(Stored):
     def fit(cls, X: Any, sample: Any, kinds: Sequence[str]) -> Self:
         """Learn from a sample of X's rows."""
         sample = _dense(sample)
-        return cls(tuple(_fit_column(X, sample, place, kind) for place, kind in enumerate(kinds)))
+        return cls(tuple(_fit_column(X, sample, index, kind) for index, kind in enumerate(kinds)))
 
     @staticmethod
     def footprint(X: Any, kinds: Sequence[str]) -> EncodedSizes:
-        places = [place for place, kind in enumerate(kinds) if kind == "category"]
-        levels = {place: len(set(as_texts(column_of(X, place)))) for place in places}
-        places = [place for place, kind in enumerate(kinds) if kind in NUMERIC_KINDS]
-        n_numbers = sum(1 + _may_have_gaps(X, place) for place in places)
+        indices = [index for index, kind in enumerate(kinds) if kind == "category"]
+        levels = {index: len(set(as_texts(column_of(X, index)))) for index in indices}
+        indices = [index for index, kind in enumerate(kinds) if kind in NUMERIC_KINDS]
+        n_numbers = sum(1 + _may_have_gaps(X, index) for index in indices)
         width = n_numbers + sum(min(count, MAX_DENSE_CATEGORIES) for count in levels.values())
         sizes = [Size("scaled", max(width, 1)), Size("ranks", max(width, 1))]
         if max(levels.values(), default=0) > MAX_DENSE_CATEGORIES:
@@ -163,14 +202,29 @@ class ColumnsEncoder(Stored):
     def row_bytes(self, X: Any) -> Indices:
         return _row_bytes(X, int(self._starts[-1]))
 
-    def find_moved(self, X: Any) -> list[int]:
-        """Return the columns in which these rows have other categories than those of the fit."""
-        X, moved = _dense(X), []
-        for place, column in self._text_columns.items():
-            if 1 < column.width < MAX_DENSE_CATEGORIES:
-                found = set(column.read(column_of(X, place))) - {""}
-                moved += [place] * (len(found) > 1 and found.isdisjoint(column.categories))
-        return moved
+    def describe_changes(self, X: Any) -> Iterator[str]:
+        """Say how these rows are unlike those of the fit. Numbers are checked in _base.columns."""
+        for index, column in self._text_columns.items():
+            if unknown := column.find_unknown(column_of(_dense(X), index)):
+                yield (
+                    f"Column {name_of(X, index)!r} has categories that the fit never or seldom "
+                    f"saw, such as {unknown!r:.40}. Check their spelling."
+                )
+
+    def find_blank_rows(self, X: Any) -> Indices:
+        """Return the rows with no number and no known category."""
+        rows = np.arange(0 if sp.issparse(X) else X.shape[0])
+        for index, column in (self._number_columns | self._text_columns).items():
+            if not len(rows):  # As a rule, the first column leaves none.
+                break
+            cells = column_of(X, index)
+            cells = cells if len(rows) == len(cells) else take(cells, rows)
+            if isinstance(column, NumberColumn):
+                rows = rows[np.isnan(column.read(cells, name_of(X, index)))]
+            else:
+                values = column.read(cells)
+                rows = rows[(column.codes(values) < 0) | np.array([not v for v in values])]
+        return rows
 
     def name_outputs(self, names: Sequence[Any]) -> list[str]:
         outputs = []
@@ -181,17 +235,17 @@ class ColumnsEncoder(Stored):
                 outputs += [str(name), f"{name} is missing"][: column.width]
         return outputs or ["nothing"]
 
-    def encode(self, context: Context, X: Any, index: int) -> Matrix:
+    def encode(self, context: Context, X: Any, encoding: int) -> Matrix:
         if self._text_columns:
             X = _dense(X)
-        encoded = self.native.encode(context, Rows(self._read_numbers(X)), index == RANKS)
+        encoded = self.native.encode(context, Rows(self._read_numbers(X)), encoding == RANKS)
         rare_flags = []
-        for place, column in self._text_columns.items():
-            codes = column.codes(column_of(X, place))
+        for index, column in self._text_columns.items():
+            codes = column.codes(column.read(column_of(X, index)))
             rows = np.flatnonzero((codes >= 0) & (codes < column.width))
             # As high as the gap between the two values of a numeric flag.
-            encoded[rows, self._starts[place] + codes[rows]] = 0.5 if index == RANKS else 1
-            if index == FLAGS:
+            encoded[rows, self._starts[index] + codes[rows]] = 0.5 if encoding == RANKS else 1
+            if encoding == FLAGS:
                 rows, width = np.flatnonzero(codes >= column.width), len(column.categories)
                 entries = np.ones(len(rows), np.float32), (rows, codes[rows] - column.width)
                 rare_flags.append(sp.csr_array(entries, (len(codes), width - column.width)))
@@ -228,14 +282,14 @@ class ColumnsEncoder(Stored):
 
     @cached_property
     def _text_columns(self) -> dict[int, TextColumn]:
-        return {p: text for p, text in enumerate(self.columns) if isinstance(text, TextColumn)}
+        return {i: text for i, text in enumerate(self.columns) if isinstance(text, TextColumn)}
 
     @cached_property
     def _number_columns(self) -> dict[int, NumberColumn]:
-        return {p: c for p, c in enumerate(self.columns) if isinstance(c, NumberColumn)}
+        return {i: c for i, c in enumerate(self.columns) if isinstance(c, NumberColumn)}
 
     def _read_numbers(self, X: Any) -> Matrix:
-        """Return a matrix with the numeric columns in their places."""
+        """Return a matrix with the numeric columns where X has them."""
         if sp.issparse(X):
             return X
         if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
@@ -243,8 +297,8 @@ class ColumnsEncoder(Stored):
             if not max(-np.fmin.reduce(numbers, None), np.fmax.reduce(numbers, None)) > 3e38:
                 return numbers
         numbers = np.zeros(X.shape, order="F")
-        for place, column in self._number_columns.items():
-            numbers[:, place] = column.read(column_of(X, place), name_of(X, place))
+        for index, column in self._number_columns.items():
+            numbers[:, index] = column.read(column_of(X, index), name_of(X, index))
         return numbers
 
 
@@ -252,42 +306,56 @@ def _row_bytes(X: Any, width: int) -> Indices:
     return equal_rows(X.shape[0], 24 * X.shape[1] + 12 * width + 100)
 
 
-def _fit_column(X: Any, sample: Any, place: int, kind: str) -> Column:
-    column, name = column_of(sample, place), name_of(X, place)
+def _fit_column(X: Any, sample: Any, index: int, kind: str) -> FittedColumn:
+    column, name = column_of(sample, index), name_of(X, index)
     if kind == "number":
         return NumberColumn.fit(_numbers(column, name))
     if kind == "category":
         return TextColumn.fit(as_categories(column))
-    if kind not in NUMERIC_KINDS:
+    if kind == "duration":
+        return TimeColumn.fit(as_times(column, name, None), None)
+    if kind != "date":
         return SkippedColumn(kind)
-    date_format = _choose_date_format(column_of(X, place), name) if kind == "date" else None
-    return TimeColumn.fit(as_times(column, name, date_format), date_format)
+    date_format, has_words = _choose_date_format(column_of(X, index), name)
+    seconds = as_times(column, name, date_format, skips_words=has_words)
+    return replace(TimeColumn.fit(seconds, date_format), skips_words=has_words)
 
 
-def _choose_date_format(column: Any, name: Any) -> str:
-    formats = find_date_formats([] if column.dtype.kind == "M" else list(set(as_texts(column))))
-    if not formats:
+def _choose_date_format(column: Any, name: Any) -> tuple[str, bool]:
+    """Return the format, and whether some cells are no dates."""
+    if column.dtype.kind == "M":
+        return ISO_8601, False
+    texts = [text for text in dict.fromkeys(as_texts(column)) if text]
+    if not (formats := find_date_formats(texts)):
         raise ValueError(f"Column {name!r} of X should hold dates, all written in one way.")
-    return formats[0]
+    if len(unread := np.flatnonzero(np.isnan(read_dates(texts, formats[0])))):
+        warn(
+            f"Column {name!r} holds dates; cells such as {texts[unread[0]]!r:.40} count as missing."
+        )
+    return formats[0], len(unread) > 0
 
 
-def name_of(X: Any, place: int) -> Any:
-    return X.columns[place] if hasattr(X, "iloc") else place
+def _digest(category: str) -> str:
+    return "#" + hashlib.sha256(category.encode(errors="replace")).hexdigest()[:12]
 
 
-def column_of(X: Any, place: int) -> Any:
-    return X.iloc[:, place] if hasattr(X, "iloc") else X[:, place]
+def name_of(X: Any, index: int) -> Any:
+    return X.columns[index] if hasattr(X, "iloc") else index
+
+
+def column_of(X: Any, index: int) -> Any:
+    return X.iloc[:, index] if hasattr(X, "iloc") else X[:, index]
 
 
 def _dense(X: Any) -> Any:
     return X.toarray() if sp.issparse(X) else X
 
 
-def _may_have_gaps(X: Any, place: int) -> bool:
+def _may_have_gaps(X: Any, index: int) -> bool:
     """Only a float's gaps are cheap to find."""
     if sp.issparse(X):
         return False
-    column = column_of(X, place)
+    column = column_of(X, index)
     is_numpy = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
     return not is_numpy or bool(np.isnan(np.asarray(column).min()))
 
@@ -296,6 +364,6 @@ def _numbers(column: Any, name: Any) -> Floats:
     values = as_numbers(column, name)
     if (np.abs(values) > LARGEST_FEATURE).any():
         raise ValueError(
-            f"Column {name!r} of X has infinity or values beyond {LARGEST_FEATURE:g} in size."
+            f"FittedColumn {name!r} of X has infinity or values beyond {LARGEST_FEATURE:g} in size."
         )
     return values

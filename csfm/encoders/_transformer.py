@@ -10,11 +10,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from csfm._base.arrays import Array, Data, Transformed, join_blocks
 from csfm._base.context import open_context
+from csfm._base.labels import find_unlabeled
 from csfm._base.notebook import Described, list_some
 from csfm._base.state import Stored
+from csfm._base.warnings import silenced
 from csfm.encoders._counts import CountEncoder
 from csfm.encoders._encoding import count_rows, cut_blocks, take
-from csfm.encoders._inputs import describe_columns, read_new_input, read_training_input
+from csfm.encoders._inputs import (
+    allow_for_labeling,
+    describe_columns,
+    read_new_input,
+    read_training_input,
+)
 from csfm.encoders._kinds import Kind
 from csfm.encoders._mixed import MixedEncoder
 from csfm.encoders._pretrained import Models
@@ -27,7 +34,7 @@ LARGEST_BLOCK = 2**27
 class TableEncoder(TransformerMixin, Stored, Described):
     """Turn a table of numbers, categories, dates, prose, images and sequences into features.
 
-    It decides what each column is, as ``AutoClassifier`` and the command do, and reads no label.
+    It decides what each column is, as ``AutoClassifier`` and the command do, and reads no class.
     Numbers, dates and durations are centred and scaled, and categories become flags. Prose becomes
     topics and images become edges and colours, unless a pretrained model is named. Sequences
     become k-mers.
@@ -37,10 +44,10 @@ class TableEncoder(TransformerMixin, Stored, Described):
     column_kinds : dict, optional
         Overrules the choice for the columns that it names, or numbers if they have no names. The
         kinds are "number", "category", "date", "duration", "prose", "image", "sequence",
-        "identifier" and "ignored". A list of strings is column 0.
+        "vector", "identifier" and "ignored". A list of strings is column 0.
     text_model, image_model : str, path, callable or a list of those, optional
         A pretrained model for the prose or the images: its name on the Hugging Face hub, its
-        folder, or a function from a list of texts or paths to an array with a row for each.
+        folder, or a function from a list of texts or images to an array with a row for each.
     both_strands : bool, default=False
         Take DNA and its reverse complement for the same.
     n_threads : int, optional
@@ -52,7 +59,7 @@ class TableEncoder(TransformerMixin, Stored, Described):
     ----------
     column_kinds_ : dict
         Each column's kind, or why it is left out: "identifier", "ignored", "empty", "constant",
-        "unclear dates" or "nested".
+        "unclear dates", "nested" or "labeled only".
 
     References
     ----------
@@ -89,14 +96,15 @@ class TableEncoder(TransformerMixin, Stored, Described):
         self.n_threads = n_threads
         self.memory_limit = memory_limit
 
-    def fit(self, X: Data, y: object = None) -> Self:
+    def fit(self, X: Data, y: Any = None) -> Self:
         """Decide what the columns are, and learn their scales, categories and words.
 
         Parameters
         ----------
-        X : data frame, array, sparse matrix, or list of texts, paths or sequences
+        X : data frame, array, sparse matrix, or list of texts, images or sequences
             A frame may be of pandas, Polars or Arrow.
-        y : ignored
+        y : array-like of shape (n_rows,), optional
+            Only which rows have a label is read, to leave out a column that only they fill.
 
         Returns
         -------
@@ -105,6 +113,10 @@ class TableEncoder(TransformerMixin, Stored, Described):
         """
         self.__dict__.pop("_encoder", None)
         X, spec = read_training_input(self, X)
+        if np.asarray(y).shape == (count_rows(X),):
+            with silenced():  # The estimator that follows speaks of the labels.
+                is_unlabeled = find_unlabeled(y, count_rows(X))[1]
+            spec = allow_for_labeling(self, X, spec, ~is_unlabeled)
         rows = np.random.default_rng(0).permutation(count_rows(X))[:MAX_LEARNED_ROWS]
         with open_context(self) as context:
             nbytes = min(LARGEST_BLOCK, context.memory_limit // 4)
@@ -152,7 +164,7 @@ class TableEncoder(TransformerMixin, Stored, Described):
         if isinstance(encoder, SequenceEncoder):
             return np.array([f"kmer_{n}" for n in range(encoder.summary_width)], dtype=object)
         count = getattr(self, "n_features_in_", 1)
-        names = list(getattr(self, "feature_names_in_", [f"x{place}" for place in range(count)]))
+        names = list(getattr(self, "feature_names_in_", [f"x{index}" for index in range(count)]))
         if input_features is not None:
             if len(input_features) != count:
                 raise ValueError(f"input_features should have length equal to {count}.")

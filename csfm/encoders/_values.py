@@ -1,47 +1,29 @@
-"""Reading a column, of whatever type, as numbers, times, texts or categories."""
+"""Reading a column, of whatever type, as numbers, times, texts, categories or vectors."""
 
 import datetime
 import os
-import re
-import unicodedata
 from typing import Any
 
 import numpy as np
 
 from csfm._base.arrays import Array, Floats
 from csfm._base.labels import _is_missing
+from csfm._base.spelling import MISSING, category_of
+from csfm.encoders._dates import as_seconds, is_date, read_dates, read_durations
 
-# Case matters here: "Na" and "none" are common categories.
-MISSING = ("?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
-ISO_8601 = "ISO8601"
-DATE_FORMATS = (
-    *(ISO_8601, "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
-    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
-)
 _BLANKS = frozenset(("", *MISSING))
-_CLOCK = re.compile(r"[T ]\d\d?:\d\d.*")
-_INVISIBLE = dict.fromkeys(map(ord, "\0\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}\ufeff"))
+# Dask, for one, turns a column of booleans with a gap into text.
+_SPELLED_NUMBERS = dict.fromkeys(_BLANKS, np.nan) | {"True": 1.0, "False": 0.0}
+_SEPARATORS = str.maketrans("[]{}(),;", " " * 8)
 
 
-def plain(text: str) -> str:
-    """Drop the differences that nobody means: padding, Unicode's forms, a full stop, +1.0 for 1."""
-    text = " ".join(unicodedata.normalize("NFKC", text.translate(_INVISIBLE)).split())
-    if text.endswith(".") and text[-2:-1].isalpha():
-        return text[:-1]
-    whole = re.fullmatch(r"(?:\+|(-))?(0|[1-9]\d*)(?:[.,]0{1,2})?", text)
-    return (whole[1] or "") + whole[2] if whole else text
-
-
-def category_of(text: str) -> str:
-    key = plain(text)
-    # In a short code case is often the meaning, as in the genotypes AA, Aa and aa.
-    return key.casefold() if len(key) > 2 else key
+def as_cells(column: Any) -> list[Any]:
+    return column if isinstance(column, list) else list(np.asarray(column, dtype=object))
 
 
 def as_texts(column: Any) -> list[str]:
     """Return each cell as text without padding, and "" for a missing one."""
-    cells = column if isinstance(column, list) else np.asarray(column, dtype=object)
-    texts = (cell.strip() if type(cell) is str else _as_text(cell) for cell in cells)
+    texts = (cell.strip() if type(cell) is str else _as_text(cell) for cell in as_cells(column))
     return ["" if text in _BLANKS else text for text in texts]
 
 
@@ -53,65 +35,61 @@ def as_categories(column: Any) -> list[str]:
 
 def as_numbers(column: Any, name: Any) -> Floats:
     """Return floats, with NaN for a missing cell and times in seconds."""
-    if column.dtype.kind == "c":
+    kind = column.dtype.kind
+    if kind == "c":
         raise ValueError(f"Complex data not supported, in column {name!r} of X.")
-    if column.dtype.kind in "mM":
-        return _seconds(np.asarray(column, dtype=f"{column.dtype.kind}8[us]"))
+    if kind in "mM":
+        if hasattr(column.dtype, "pyarrow_dtype"):  # NumPy cannot convert its nulls.
+            column = column.array.__arrow_array__().to_numpy()
+        return as_seconds(np.asarray(column, dtype=f"{kind}8[us]"))
     cells = np.asarray(column)
     if cells.dtype.kind in "OUT":
-        cells = cells.astype(object)
-        is_blank = [isinstance(cell, str) and cell.strip() in _BLANKS for cell in cells]
-        cells[_is_missing(cells) | np.array(is_blank, dtype=bool)] = np.nan
+        spelled = (_SPELLED_NUMBERS.get(c.strip(), c) if isinstance(c, str) else c for c in cells)
+        cells = np.fromiter(spelled, object, len(cells))
+        cells[_is_missing(cells)] = np.nan
     try:
         return cells.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise type(error)(f"Column {name!r} of X should hold numbers: {error}") from None
 
 
-def as_times(column: Any, name: Any, date_format: str | None) -> Floats:
-    """Return dates, or durations if there is no format, in seconds."""
+def as_times(
+    column: Any,
+    name: Any,
+    date_format: str | None,
+    *,
+    with_clock: bool = True,
+    skips_words: bool = False,
+) -> Floats:
+    """Return dates, or durations if there is no format, in seconds.
+
+    With ``skips_words``, a cell that is no date in any format, such as "never", is missing.
+    """
     if column.dtype.kind in "mM":
         return as_numbers(column, name)
-    texts = np.array(as_texts(column), dtype=object)
-    seconds = _parse_times(texts, date_format)
-    if len(strays := texts[np.isnan(seconds) & (texts != "")]):
-        wanted = "dates as in the fit" if date_format else "durations"
-        raise ValueError(f"Column {name!r} of X should hold {wanted}, but has {strays[0]!r:.40}.")
+    texts = as_texts(column)
+    seconds = read_dates(texts, date_format, with_clock) if date_format else read_durations(texts)
+    for text in dict.fromkeys(texts[row] for row in np.flatnonzero(np.isnan(seconds))):
+        if text and (not skips_words or is_date(text)):
+            wanted = "dates as in the fit" if date_format else "durations"
+            raise ValueError(f"Column {name!r} of X should hold {wanted}, but has {text!r:.40}.")
     return seconds
 
 
-def find_date_formats(texts: list[str]) -> list[str]:
-    """Return the formats that read all these dates, and each to different days."""
-    cells = np.array([text for text in texts if text], dtype=object)
-    formats: dict[bytes, str] = {}
-    for date_format in DATE_FORMATS:
-        if not np.isnan(_parse_times(cells[:20], date_format)).any():
-            seconds = _parse_times(cells, date_format)
-            if not np.isnan(seconds).any():
-                formats.setdefault(seconds.tobytes(), date_format)
-            if formats and date_format == ISO_8601:
-                break
-    return list(formats.values())
-
-
-def _parse_times(texts: Array, date_format: str | None) -> Floats:
-    import pandas as pd
-
-    if date_format is None:
-        # A bare number is seconds, as a file's reader gives them; pandas would take nanoseconds.
-        spans = [f"{text}s" if re.fullmatch(r"-?[\d.]+", text) else text for text in texts]
-        return _seconds(np.asarray(pd.to_timedelta(spans, errors="coerce"), dtype="m8[us]"))
-    days = pd.to_datetime(texts, format=ISO_8601, errors="coerce", utc=True)
-    seconds = _seconds(np.asarray(days, dtype="M8[us]"))
-    if date_format == ISO_8601:
-        return seconds
-    without_clock = [_CLOCK.sub("", text) for text in texts]
-    days = pd.to_datetime(without_clock, format=date_format, errors="coerce")
-    return np.where(np.isnan(seconds), _seconds(np.asarray(days, dtype="M8[us]")), seconds)
-
-
-def _seconds(times: Array) -> Floats:
-    return np.where(np.isnat(times), np.nan, times.astype(np.int64) / 1e6)
+def as_vector(cell: Any) -> Array | None:
+    """Return the numbers of a list, or of its text; none for a missing cell; else None."""
+    if not isinstance(cell, list | tuple | np.ndarray):
+        (text,) = as_texts([cell])
+        if text and not (text[0] in "[{(" and text[-1] in "]})"):
+            return None
+        cell = text.translate(_SEPARATORS).split()
+    elif len(cell) and isinstance(cell[0], str):
+        return None  # such as tags that happen to be numerals
+    try:
+        vector = np.asarray(cell, dtype=np.float64)
+    except (TypeError, ValueError):
+        return None
+    return vector if vector.ndim == 1 else None
 
 
 def _as_text(cell: Any) -> str:
@@ -121,9 +99,11 @@ def _as_text(cell: Any) -> str:
         return cell.decode(errors="replace")
     if isinstance(cell, os.PathLike):
         return os.fsdecode(cell)
-    if np.ndim(cell) == 0 and _is_missing(np.array([cell], dtype=object))[0]:
+    if not hasattr(cell, "__len__") and _is_missing(np.fromiter([cell], object))[0]:
         return ""
     if isinstance(cell, datetime.timedelta):
         return f"{cell.total_seconds():f}"
+    if type(cell).__name__ == "Period":  # of pandas
+        return str(cell.start_time)
     # A missing cell turns a column of integers into floats, and 1.0 must still match 1.
     return str(cell).removesuffix(".0" if isinstance(cell, float) else "").strip()

@@ -49,11 +49,11 @@ def strip_markup(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
-def cut_pieces(text: str) -> Iterator[str]:
-    """Cut a text into pieces of at most PIECE_LENGTH, between words where it has spaces."""
+def cut_pieces(text: str, length: int) -> Iterator[str]:
+    """Cut a text into pieces of at most this length, between words where it has spaces."""
     start = 0
-    while (end := start + PIECE_LENGTH) < len(text):
-        end = max(text.rfind(space, end - 200, end) for space in " \n") + 1 or end
+    while (end := start + length) < len(text):
+        end = max(text.rfind(space, end - min(200, length // 4), end) for space in " \n") + 1 or end
         yield text[start:end]
         start = end
     yield text[start:]
@@ -66,7 +66,7 @@ def find_terms(texts: list[str]) -> Iterator[tuple[Terms, Terms]]:
     for row, text in enumerate(texts):
         if len(text) > PIECE_LENGTH:
             words, ngrams = np.zeros((2, 2**HASH_BITS), np.float32)
-            for piece in cut_pieces(text):
+            for piece in cut_pieces(text, PIECE_LENGTH):
                 characters = Characters.read([piece])
                 np.add.at(words, characters.words()[1], np.float32(1))
                 np.add.at(ngrams, characters.letter_ngrams()[1], np.float32(1))

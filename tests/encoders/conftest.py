@@ -28,11 +28,11 @@ def network(monkeypatch):
     """Replace the libraries by a network that counts letters. Return the texts that it is given."""
     seen = []
 
-    def count_letters(_, texts, n_threads):
-        seen.extend(texts)
+    def count_letters(texts, prefix, reads_whole):
+        seen.extend(prefix + text for text in texts)
         return np.array([[text.count(c) for c in "abcdefghilnoprstuv"] for text in texts], "f")
 
     monkeypatch.setattr(_pretrained, "find_revision", lambda name: "abc123")
-    monkeypatch.setattr(_pretrained, "load_network", lambda *identity: None)
-    monkeypatch.setattr(_pretrained, "run_network", count_letters)
+    monkeypatch.setattr(_pretrained, "load_network", lambda *identity: count_letters)
+    monkeypatch.setattr(_pretrained, "run_network", lambda network, texts, _: network(texts))
     return seen

@@ -27,6 +27,23 @@ def test_a_text_is_embedded_once_for_each_model_and_revision(network, monkeypatc
     assert len(network) == len(set(TEXTS))
 
 
+@pytest.mark.parametrize(
+    ("folder", "card", "prefix"),
+    [
+        ("intfloat_e5-small-v2", "", "query: "),
+        ("models--intfloat--e5-small-v2/snapshots/ffb93f", "", "query: "),
+        ("renamed", "---\nmodel-index:\n- name: e5-small-v2\n---", "query: "),
+        ("nomic-embed-text-v1.5", "", "classification: "),
+        ("e5-trials/base5", "# MiniLM\nIt is smaller than e5.", ""),
+    ],
+)
+def test_a_family_gets_its_prefix_in_any_folder(folder, card, prefix, network, tmp_path):
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / folder / "README.md").write_text(card)
+    TableEncoder(text_model=tmp_path / folder).fit([f"<p>{text}</p>" for text in TEXTS])
+    assert set(network) == {prefix + text for text in TEXTS}
+
+
 def test_a_damaged_cache_costs_a_warning(network, cache_folder):
     expected = TableEncoder(text_model="owner/one").fit_transform(TEXTS)
     next(cache_folder.iterdir()).write_bytes(b"junk" * 1000)
@@ -39,7 +56,8 @@ def test_a_saved_model_asks_for_the_revision_of_its_fit(network, monkeypatch, tm
     csfm.save(model, tmp_path / "model.csfm")
     asked = []
     monkeypatch.setattr(_pretrained, "find_revision", lambda name: "newer")
-    monkeypatch.setattr(_pretrained, "load_network", lambda *identity: asked.append(identity))
+    load = _pretrained.load_network
+    monkeypatch.setattr(_pretrained, "load_network", lambda *it: asked.append(it) or load(*it))
     csfm.load(tmp_path / "model.csfm").transform(["a new text"])
     assert asked == [("text", "owner/one", "abc123")]
 

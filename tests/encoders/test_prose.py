@@ -111,7 +111,7 @@ def test_pieces_hold_the_words_of_the_whole(monkeypatch):
     text = " ".join(TEXTS)
     whole = count_words(text)
     monkeypatch.setattr(_words, "PIECE_LENGTH", 300)
-    assert "".join(_words.cut_pieces(text)) == text
+    assert "".join(_words.cut_pieces(text, 300)) == text
     assert whole.sum() == len(text.split())
     assert_array_equal(count_words(text), whole)
 

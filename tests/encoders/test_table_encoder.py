@@ -50,7 +50,7 @@ def test_scikit_learn_conformance(estimator, check):
         ([f"absent/{n}.jpg" for n in range(N_ROWS)], "identifier"),
         (np.arange(N_ROWS), "identifier"),
         ([f"包裹第{n}天还没有送到我家" for n in range(N_ROWS)], "prose"),
-        ([[1, 2]] * N_ROWS, "nested"),
+        ([["a", "b"]] * N_ROWS, "nested"),
         ([None] * N_ROWS, "empty"),
     ],
 )

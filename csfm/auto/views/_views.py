@@ -7,9 +7,9 @@ from csfm.auto.views._kernels import Additive, Smooth
 from csfm.auto.views._linear import Principal, Ridge, Whitened
 from csfm.auto.views._trees import Trees
 from csfm.auto.views._view import View
-from csfm.encoders._encoding import Kind
+from csfm.encoders._encoding import EncodingKind
 
-VIEWS: dict[Kind, tuple[type[View], ...]] = {
+VIEWS: dict[EncodingKind, tuple[type[View], ...]] = {
     "scaled": (Whitened, Smooth, LocalGraph, Clusters),
     "ranks": (Principal, Additive, Graph, Trees, Boosting),
     "flags": (Ridge,),
@@ -19,6 +19,6 @@ VIEWS: dict[Kind, tuple[type[View], ...]] = {
 }
 
 
-def views_of(kind: Kind, is_sparse: bool) -> list[type[View]]:
+def views_of(kind: EncodingKind, is_sparse: bool) -> list[type[View]]:
     # A term is present or not, which leaves no curve to fit.
     return [Ridge if is_sparse and view is Additive else view for view in VIEWS[kind]]
