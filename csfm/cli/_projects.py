@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from csfm._base.arrays import Indices
 from csfm._base.labels import UNLABELED
+from csfm._base.spelling import MISSING
 from csfm._base.warnings import silenced, warn
 from csfm.cli._arguments import options_of
 from csfm.cli._messages import blaming
@@ -22,7 +23,6 @@ from csfm.cli._sheets import AnswerSheet
 from csfm.datasets._columns import find_column
 from csfm.datasets._dataset import Dataset, read_dataset
 from csfm.datasets._target import find_target
-from csfm.encoders._values import MISSING
 from csfm.io._cells import ERRORS, as_text, holds_values
 from csfm.io._labels import (
     FileLabels,

@@ -23,7 +23,13 @@ Report: TypeAlias = dict[str, Any]
 WIDTH, MARGIN, MAX_SHOWN = 100, 16, 20
 TITLES = {
     **{NUMBER: "Numbers", CATEGORY: "Categories", "date": "Dates", "duration": "Durations"},
-    **{"prose": "Prose", "image": "Images", "sequence": "Sequences", "guess": "Guesses"},
+    **{
+        "prose": "Prose",
+        "image": "Images",
+        "sequence": "Sequences",
+        "vector": "Vectors",
+        "guess": "Guesses",
+    },
 }
 GLUE = "\N{NO-BREAK SPACE}"  # keeps an item of a list on one line
 

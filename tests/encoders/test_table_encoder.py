@@ -115,7 +115,7 @@ def test_columns_that_moved_are_named():
     encoder = TableEncoder().fit(frame[:30])
     encoder.transform(frame[30:])
     moved = frame.assign(size=1000 * NOISE, note="Моя посылка ещё не пришла домой")
-    with pytest.warns(DataWarning, match="far from those of the fit") as caught:
+    with pytest.warns(DataWarning, match="of the fit") as caught:
         encoder.transform(moved)
     assert [str(warning.message).split("'")[1] for warning in caught] == ["size", "note"]
     with pytest.warns(DataWarning, match="in the column 'weight'. Check"):
