@@ -10,7 +10,7 @@ _old_pickles.install()
 
 # The stub's names load on first use, because importing scikit-learn takes over a second.
 _load, _, _names = _lazy_loader.attach_stub(__name__, __file__)
-_MODULES = {"capi", "certificates", "encoders", "evaluation", "labeling", "plot"}
+_MODULES = {"capi", "certificates", "distillation", "encoders", "evaluation", "labeling", "plot"}
 
 __all__ = [name for name in _names if name not in _MODULES]
 

@@ -1,5 +1,6 @@
 from . import capi as capi
 from . import certificates as certificates
+from . import distillation as distillation
 from . import encoders as encoders
 from . import evaluation as evaluation
 from . import labeling as labeling
@@ -14,6 +15,7 @@ from .batch import fit_many as fit_many
 from .capi import get_include as get_include
 from .certificates import Certificate as Certificate
 from .certificates import certify as certify
+from .distillation import distill as distill
 from .encoders import TableEncoder as TableEncoder
 from .evaluation import LabeledKFold as LabeledKFold
 from .generative import GMM as GMM

@@ -25,6 +25,8 @@ EXAMPLES = {
     "predict": """
   csfm predict model.csfm new.csv --out labeled.csv
   csfm predict model.csfm new.svm.gz | head""",
+    "export": """
+  csfm export model.csfm patients.csv --out model.onnx""",
     "certify": """
   csfm certify patients.csv --delta 0.01 --save certified.csfm""",
     "batch": """
@@ -90,6 +92,14 @@ def make_parser() -> Parser:
     _add_files(predict, out="by default, standard output")
     _add_reading(predict)
     _add_running(predict, has_report=False)
+
+    export = add_command("export", "distill a saved model on a file's rows, and write it as ONNX")
+    export.add_argument("model", type=Path, metavar="MODEL", help="from `csfm fit --save`")
+    _add_files(export)
+    export.add_argument("--out", type=Path, required=True, metavar="FILE", help="the .onnx file")
+    _add_seed(export.add_argument)
+    _add_reading(export)
+    _add_running(export)
 
     certify = add_command("certify", "train on half the labels, and bound the error on new rows")
     _add_files(certify)
@@ -159,6 +169,11 @@ def _add_probabilities(parser: Parser) -> None:
     parser.add_argument("--probabilities", action="store_true", help=meaning)
 
 
+def _add_seed(add: Callable[..., object]) -> None:
+    seed = _checked(int, lambda seed: 0 <= seed < 2**32, "a whole number from 0 to 4294967295")
+    add("--seed", type=seed, default=0, metavar="N", help="(default: 0)")
+
+
 def _add_delta(add: Callable[..., object]) -> None:
     wanted = "above 0 and at most 0.5 (0.05 is 95% confidence)"
     delta = _checked(float, lambda delta: 0 < delta <= 0.5, wanted)
@@ -195,8 +210,7 @@ def _add_training(parser: Parser, *, is_for_labeler: bool = False) -> None:
     else:
         add("--save", type=Path, metavar="MODEL", help="keep the model for `csfm predict`")
         add("--method", choices=("auto", "sfm", "margin"), default="auto", help="(default: auto)")
-    seed = _checked(int, lambda seed: 0 <= seed < 2**32, "a whole number from 0 to 4294967295")
-    add("--seed", type=seed, default=0, metavar="N", help="(default: 0)")
+    _add_seed(add)
 
     group = parser.add_argument_group("labels and columns")
     add = group.add_mutually_exclusive_group().add_argument

@@ -30,8 +30,7 @@ class FileModel:
 
     def predict(self, X: Any) -> tuple[Array, Floats]:
         """Return each row's likeliest class, as text, and its probability."""
-        if hasattr(X, "columns") and not hasattr(steps_of(self.estimator)[0], "feature_names_in_"):
-            X = X.to_numpy()
+        X = self.as_fitted(X)
         codes, confidence = [], []
         for start in range(0, count_rows(X), BATCH_ROWS):
             probabilities = self.estimator.predict_proba(take(X, slice(start, start + BATCH_ROWS)))
@@ -39,6 +38,11 @@ class FileModel:
             confidence.append(probabilities.max(axis=1))
         classes = self.estimator.classes_.astype(str).astype(object)
         return classes[np.concatenate(codes)], np.concatenate(confidence)
+
+    def as_fitted(self, X: Any) -> Any:
+        """Drop a frame's names if the fit saw none."""
+        is_named = hasattr(steps_of(self.estimator)[0], "feature_names_in_")
+        return X.to_numpy() if hasattr(X, "columns") and not is_named else X
 
     def save(self, path: Path) -> None:
         layout = self.layout

@@ -28,30 +28,36 @@ from csfm.persistence._atomic import replacing
 def run(arguments: Namespace) -> int:
     check_distinct([arguments.model, arguments.file], [arguments.out])
     check_writable(arguments.out, None)
-    check_resources(arguments)
-    model = FileModel.load(arguments.model)
-    apply_resources(model.estimator, arguments)
-    options, extension = options_of(arguments), extension_of(arguments.file)
-    if layout := model.layout:
-        wanted = [feature.column for feature in layout.features]
-        options = replace(
-            options, missing=[*layout.missing, *options.missing], wanted_columns=wanted
-        )
     with saying_warnings(), small_batches(arguments):
-        with blaming(arguments.file):
-            source = open_source(arguments.file, options)
-            is_svmlight = (options.format or format_of(arguments.file)) == "svmlight"
-            layout = layout or infer_layout(model.estimator, source, counts_from_one=is_svmlight)
-        reader = TableReader(source, options, layout.decimal)
+        model, reader, layout = open_rows(arguments)
+        extension = extension_of(arguments.file)
         parts = _predictions(arguments, reader, layout, model)
         first = next(parts)  # It shows which decimal mark the file uses.
-        style = Style(source, extension, options.encoding, reader.decimal, model.has_integer_labels)
+        style = Style(
+            reader.source, extension, arguments.encoding, reader.decimal, model.has_integer_labels
+        )
         if arguments.out:
             with replacing(arguments.out) as file:
                 write_file(file, arguments.out, style, chain([first], parts))
         else:
             write_delimited(sys.stdout.buffer, extension, style, chain([first], parts))
     return 0
+
+
+def open_rows(arguments: Namespace) -> tuple[FileModel, TableReader, Layout]:
+    """Load the model, and open the file to be read as the model's rows were."""
+    check_resources(arguments)
+    model, options = FileModel.load(arguments.model), options_of(arguments)
+    apply_resources(model.estimator, arguments)
+    if layout := model.layout:
+        wanted = [feature.column for feature in layout.features]
+        missing = [*layout.missing, *options.missing]
+        options = replace(options, missing=missing, wanted_columns=wanted)
+    with blaming(arguments.file):
+        source = open_source(arguments.file, options)
+        is_svmlight = (options.format or format_of(arguments.file)) == "svmlight"
+        layout = layout or infer_layout(model.estimator, source, counts_from_one=is_svmlight)
+    return model, TableReader(source, options, layout.decimal), layout
 
 
 def _predictions(

@@ -1,0 +1,6 @@
+"""A small model of scikit-learn's parts that stands in for a classifier, and its ONNX form."""
+
+from csfm.distillation._distill import count_usable_rows, distill
+from csfm.distillation._onnx import check_converter, to_onnx
+
+__all__ = ["check_converter", "count_usable_rows", "distill", "to_onnx"]
