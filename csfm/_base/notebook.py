@@ -1,7 +1,7 @@
 """What a notebook shows for an estimator."""
 
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
@@ -12,6 +12,12 @@ MAX_NAMED = 12
 
 class Described(BaseEstimator):
     """Once it is fitted, it shows what the fit found above scikit-learn's diagram."""
+
+    if TYPE_CHECKING:  # scikit-learn ships no types.
+
+        def set_params(self, **params: Any) -> Self: ...
+
+        def get_params(self, deep: bool = True) -> dict[str, Any]: ...
 
     def _describe_fit(self) -> list[str]:
         raise NotImplementedError

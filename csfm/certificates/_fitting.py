@@ -68,7 +68,7 @@ def fit_copy(
     try:
         model.fit(sample.features(rows, rows), y)
     except ValueError as error:
-        error.add_note(f"certify fits to {len(training)} of the {len(sample.labeled)} labels.")
+        error.add_note(f"This fit was given {len(training)} of the {len(sample.labeled)} labels.")
         raise
     return model, rows
 

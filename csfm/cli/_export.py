@@ -22,7 +22,7 @@ from csfm.cli._predict import open_rows
 from csfm.datasets._columns import CATEGORY, GUESS
 from csfm.datasets._layout import Layout, read_batches
 from csfm.datasets._reader import TableReader
-from csfm.distillation import check_converter, count_usable_rows, distill, to_onnx
+from csfm.distillation import as_pandas_times, check_converter, count_usable_rows, distill, to_onnx
 from csfm.persistence._atomic import replacing
 
 BYTES_A_CELL = 50  # while the student is trained
@@ -78,6 +78,9 @@ def _sample(arguments: Namespace, reader: TableReader, layout: Layout) -> tuple[
         kept = np.sort(np.argsort(keys)[: count_usable_rows(X, max_cells)])
         sample, keys = X[kept] if sp.issparse(X) else X.iloc[kept], keys[kept]
     assert sample is not None
+    for feature in layout.features:
+        if feature.role in ("date", "duration"):
+            sample[feature.column] = as_pandas_times(sample[feature.column], feature.role)
     return sample[0].tolist() if layout.kind == "sequences" else sample, spellings
 
 

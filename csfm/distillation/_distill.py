@@ -21,9 +21,10 @@ from csfm.distillation import _features as features
 from csfm.distillation._mixing import mix_counts, mix_table
 from csfm.distillation._network import train_network
 from csfm.encoders import TableEncoder
+from csfm.encoders._images import as_images
 from csfm.encoders._kinds import LEFT_OUT
 from csfm.encoders._pretrained import Pretrained, list_models
-from csfm.encoders._values import as_texts
+from csfm.encoders._values import as_texts, as_vector
 
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 20, 200_000, 20_000_000  # A cell is also a term or a character.
 HELD_OUT_SHARE, MAX_HELD_OUT = 0.1, 2000
@@ -121,7 +122,11 @@ def _as_table(X: Any) -> pd.DataFrame:
     frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.Series):
         X = frame.to_pandas()
-    table = pd.DataFrame(X if isinstance(X, pd.DataFrame) or hasattr(X, "shape") else list(X))
+    if _is_flat(X):
+        return pd.DataFrame({0: np.fromiter(X, object, len(X))})
+    if isinstance(X, list | tuple) and len(set(map(len, X))) > 1:
+        raise ValueError("distill takes sequences as strings, and not as arrays of integers.")
+    table = pd.DataFrame(X)
     is_named = hasattr(X, "columns") and all(isinstance(name, str) for name in table.columns)
     return table if is_named else table.set_axis(range(table.shape[1]), axis=1)
 
@@ -156,7 +161,7 @@ def _teach_sparse(
 def _teach_table(
     model: Any, X: Any, table: pd.DataFrame, n_held_out: int, rng: np.random.Generator
 ) -> Lesson:
-    is_frame, is_list = hasattr(X, "columns"), table.shape[1] == 1 and _is_flat(X)
+    is_frame, is_list = hasattr(X, "columns"), _is_flat(X)
 
     def ask_teacher(rows: pd.DataFrame) -> Any:
         if is_frame:
@@ -205,7 +210,8 @@ def _name_inputs(kinds: dict[Any, str], table: pd.DataFrame) -> dict[str, str]:
 
 
 def _is_flat(X: Any) -> bool:
-    return np.ndim(X[0]) == 0 if isinstance(X, list | tuple) else len(getattr(X, "shape", "1")) == 1
+    """Whether each row is one thing, such as a text or an image."""
+    return len(X.shape) != 2 if hasattr(X, "shape") else not len(X) or np.ndim(X[0]) != 1
 
 
 def _make_lesson(
@@ -267,18 +273,21 @@ def _with_vectors(
     rows = rows.copy(deep=False)
     for key in (key for key, kind in inputs.items() if kind == "vector"):
         if key in embedders:
-            items = as_texts(rows[key])
+            read: Any = as_texts if embedders[key][0].medium == "text" else as_images
+            items = read(rows[key])
             found = [model.embed(items, read_n_threads(None)) for model in embedders[key]]
             blocks = [_stack([vectors.get(item) for item in items]) for vectors in found]
         else:
-            blocks = [_stack(rows[key].tolist())]
+            blocks = [_stack(list(map(as_vector, rows[key])))]
         rows[key] = list(np.hstack(blocks))
     return rows
 
 
 def _stack(vectors: list[Any]) -> Array:
     zeros = np.zeros(max(map(np.size, vectors)), np.float32)
-    return np.array([vector if np.ndim(vector) else zeros for vector in vectors], np.float32)
+    return np.array(
+        [vector if np.ndim(vector) and len(vector) else zeros for vector in vectors], np.float32
+    )
 
 
 def _find_attribute(model: Any, name: str) -> Any:

@@ -27,7 +27,8 @@ from sklearn.preprocessing import (
 )
 
 from csfm._base.arrays import Array, Floats, Matrix
-from csfm.encoders._values import as_texts, find_date_formats
+from csfm.encoders._dates import DAY_FIRST, ISO_8601, YEAR_FIRST, find_date_formats
+from csfm.encoders._values import as_texts, as_times
 
 Branch: TypeAlias = tuple[
     Pipeline | None, Any
@@ -113,29 +114,54 @@ def _read_numbers(columns: pd.DataFrame) -> list[Any]:
     return [_call("apply", pd.to_numeric, errors="coerce")]
 
 
+def as_pandas_times(column: pd.Series, kind: str) -> pd.Series:
+    """Return dates or durations as csfm reads them, in a type that needs no parsing."""
+    date_format = _find_date_format(column) if kind == "date" else None
+    spans = pd.to_timedelta(as_times(column, column.name, date_format, skips_words=True), "s")
+    return pd.Series(pd.Timestamp(0) + spans if date_format else spans, column.index)
+
+
+def _find_date_format(column: pd.Series) -> str:
+    written = set() if column.dtype.kind == "M" else set(as_texts(column)) - {""}
+    return [*find_date_formats(written), ISO_8601][0]
+
+
 def _read_times(column: pd.Series, kind: str) -> list[Any]:
     """Return steps that give seconds, for dates since 1970."""
     in_seconds = _call("div", pd.Timedelta(seconds=1))
-    if kind == "duration":
-        if pd.to_numeric(column, errors="coerce").count() and column.dtype.kind != "m":
-            return _read_numbers(column.to_frame())
-        return [_call("apply", pd.to_timedelta, errors="coerce"), in_seconds]
-    written = [] if column.dtype.kind == "M" else list(set(as_texts(column)))
-    date_format = [*find_date_formats(written), "ISO8601"][0]
-    options = {} if date_format == "ISO8601" else {"exact": False}  # A clock may follow the day.
-    as_dates = _call(
-        "apply", pd.to_datetime, format=date_format, utc=True, errors="coerce", **options
-    )
-    return [as_dates, _call("sub", pd.Timestamp(0, tz="UTC")), in_seconds]
+    date_format = _find_date_format(column) if kind == "date" else None
+    if date_format:
+        options: dict[str, Any] = {"format": ISO_8601}
+        if date_format != ISO_8601:
+            order = {"dayfirst": date_format == DAY_FIRST, "yearfirst": date_format == YEAR_FIRST}
+            options = {"format": "mixed", **order}
+        as_dates = _call("apply", pd.to_datetime, utc=True, errors="coerce", **options)
+        steps = [as_dates, _call("sub", pd.Timestamp(0, tz="UTC")), in_seconds]
+    elif column.dtype.kind != "m" and pd.to_numeric(column, errors="coerce").count():
+        steps = _read_numbers(column.to_frame())
+    else:
+        steps = [_call("apply", pd.to_timedelta, errors="coerce"), in_seconds]
+    some = column[:200]
+    wanted = as_times(some, column.name, date_format, skips_words=True)
+    found = _apply(steps, some.to_frame())[:, 0]
+    if np.isclose(found, wanted, rtol=0, atol=1, equal_nan=True).mean() < 0.95:
+        raise ValueError(
+            f"Column {column.name!r} of X has {kind}s in a form that pandas reads otherwise than "
+            "csfm, or not at all. Convert it to pandas' own type first."
+        )
+    return steps
+
+
+def _apply(reading: list[Any], columns: pd.DataFrame) -> Floats:
+    for step in reading:
+        columns = step.func(columns)
+    return np.asarray(columns.to_numpy(float, na_value=np.nan))
 
 
 def _fit_numbers(columns: pd.DataFrame, reading: list[Any], has_gaps: bool) -> Branch:
     if columns.empty:
         return None, []
-    values = columns
-    for step in reading:
-        values = step.func(values)
-    centres, scales = _locate(values.to_numpy(float, na_value=np.nan))
+    centres, scales = _locate(_apply(reading, columns))
     if (np.abs(centres) > 20 * scales).any():
         # ONNX takes float32, whose rounding would show in a column that lies this far from 0.
         reading = [*reading, FunctionTransformer(np.asarray, kw_args={"dtype": np.float32})]

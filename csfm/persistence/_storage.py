@@ -5,7 +5,7 @@ import stat
 import zipfile
 from functools import cache
 from importlib.metadata import version
-from typing import Any, BinaryIO, Literal, overload
+from typing import Any, BinaryIO, Literal, TypeAlias, TypeVar, overload
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -18,10 +18,11 @@ from csfm.persistence._decoding import Deserializer
 from csfm.persistence._encoding import Serializer
 from csfm.persistence._schema import record_named, record_of
 
+FilePath: TypeAlias = str | os.PathLike[str]
+T = TypeVar("T")
 
-def save(
-    model: BaseEstimator | Stored, path: str | os.PathLike[str], *, metadata: object = None
-) -> None:
+
+def save(model: BaseEstimator | Stored, path: FilePath, *, metadata: object = None) -> None:
     """Write a fitted csfm estimator to a file, as arrays and JSON.
 
     The file appears whole or not at all, and later versions of csfm will read it.
@@ -54,7 +55,7 @@ def save(
     write_model(model, path, metadata, sync=True)
 
 
-def write_model(model: Any, path: str | os.PathLike[str], metadata: Any, *, sync: bool) -> None:
+def write_model(model: Any, path: FilePath, metadata: Any, *, sync: bool) -> None:
     if not (isinstance(model, BaseEstimator) or _is_labeler(model)):
         raise TypeError(f"save takes a fitted csfm estimator, then a path; got {model!r:.60}.")
     encoder = Serializer()
@@ -71,15 +72,24 @@ def write_model(model: Any, path: str | os.PathLike[str], metadata: Any, *, sync
 
 
 @overload
-def load(path: str | os.PathLike[str], *, return_metadata: Literal[False] = False) -> Any: ...
+def load(path: FilePath, kind: None = None, *, return_metadata: Literal[False] = False) -> Any: ...
 @overload
-def load(path: str | os.PathLike[str], *, return_metadata: Literal[True]) -> tuple[Any, Any]: ...
-def load(path: str | os.PathLike[str], *, return_metadata: bool = False) -> Any:
+def load(
+    path: FilePath, kind: None = None, *, return_metadata: Literal[True]
+) -> tuple[Any, Any]: ...
+@overload
+def load(path: FilePath, kind: type[T], *, return_metadata: Literal[False] = False) -> T: ...
+@overload
+def load(path: FilePath, kind: type[T], *, return_metadata: Literal[True]) -> tuple[T, Any]: ...
+def load(path: FilePath, kind: type[Any] | None = None, *, return_metadata: bool = False) -> Any:
     """Read a model that ``save`` wrote. Nothing in the file is run as code.
 
     Parameters
     ----------
     path : str or path
+    kind : class, optional
+        What the file must hold, such as ``csfm.AutoClassifier``. Editors and type checkers then
+        know the type of the result.
     return_metadata : bool, default=False
         Return the pair (model, metadata).
 
@@ -91,7 +101,7 @@ def load(path: str | os.PathLike[str], *, return_metadata: bool = False) -> Any:
     Raises
     ------
     ModelFileError
-        If the file is damaged, is not a csfm model, or is of a newer format.
+        If the file is damaged, is not a csfm model of that kind, or is of a newer format.
     """
     path = os.fspath(path)
     if not stat.S_ISREG(os.stat(path).st_mode):
@@ -105,6 +115,8 @@ def load(path: str | os.PathLike[str], *, return_metadata: bool = False) -> Any:
         except Exception as error:
             cause = " ".join(str(error).split()).rstrip(".") or "it ends too soon"
             raise ModelFileError(f"The model file {path} is damaged: {cause:.200}.") from error
+    if kind is not None and not isinstance(model, kind):
+        raise ModelFileError(f"{path} holds {type(model).__name__}, and not {kind.__name__}.")
     return (model, metadata) if return_metadata else model
 
 

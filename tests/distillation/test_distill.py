@@ -212,6 +212,9 @@ def test_refusals(taught):
         csfm.distill(taught[0], FRAME[:5])
     with pytest.raises(ValueError, match="latitude"):
         csfm.distill(taught[0], FRAME.drop(columns="latitude"))
+    french = FRAME.assign(opened=[f"{1 + row % 28} août 2024" for row in range(N_ROWS)])
+    with pytest.raises(ValueError, match="'opened' of X has dates in a form that pandas"):
+        csfm.distill(taught[0], french)
     with pytest.raises(TypeError, match="a classifier with predict_proba, then X"):
         csfm.distill(FRAME, taught[0])
 
@@ -221,7 +224,10 @@ def test_the_command_exports_a_model_of_the_cells_as_written(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     towns = np.array(["Bern", "GENÈVE", "St. Gallen"])[CODES]
     table = pd.DataFrame({"Home town": towns, "label": RNG.normal(size=N_ROWS)})
-    table.assign(topic=Y).to_csv("rows.csv", index=False)
+    table["day"] = pd.Timestamp("2024-08-01") + pd.to_timedelta(np.arange(N_ROWS) % 28, "D")
+    table.assign(day=table["day"].dt.strftime("%d août %Y"), topic=Y).to_csv(
+        "rows.csv", index=False
+    )
     assert main(f"fit rows.csv --target topic --method {method} --save model.csfm".split()) == 0
     capsys.readouterr()
     assert main(["export", "model.csfm", "rows.csv", "--out", "model.onnx", "--json"]) == 0

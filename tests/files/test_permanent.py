@@ -94,3 +94,32 @@ def test_an_old_pickle_opens_before_anything_else_is_imported():
     script = "import pickle, sys; pickle.load(sys.stdin.buffer)"
     stored = (FOLDER / "version-1/unfitted.pickle").read_bytes()
     subprocess.run([sys.executable, "-c", script], input=stored, check=True)
+
+
+def test_every_permanent_file_has_answers_to_give():
+    untested = {path.name for path in PATHS if not list(path.parent.glob(f"{path.stem}*.json"))}
+    assert untested == {"results.pickle", "unfitted.pickle"}
+
+
+def test_pickled_results_open_whole():
+    acceptance, progress, error, folds = opened(FOLDER / "version-2/results.pickle")
+    assert (len(acceptance.rows), acceptance.rows[0], acceptance.labels[0]) == (125, 23, "elm")
+    assert (acceptance.most_wrong, acceptance.n_audited, acceptance.n_wrong) == (24, 60, 3)
+    assert "125 of 130" in str(acceptance)
+    assert (progress.counts, progress.new_classes) == ({"ash": 5, "elm": 5}, ["ash", "elm"])
+    assert "too early" in str(progress)
+    assert (type(error), str(error)) == (csfm.ModelFileError, "damaged")
+    assert len(list(folds.split(np.zeros((6, 1)), [0, 1] * 3))) == 3
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_model_still_notices_other_units(version):
+    path = FOLDER / f"version-{version}/auto-mixed.csfm"
+    model, X = (
+        opened(path),
+        np.array(json.loads(path.with_suffix(".json").read_text())["rows"], "O"),
+    )
+    column = list(model.column_kinds_.values()).index("number")
+    X[:, column] = 1e6
+    with pytest.warns(csfm.DataWarning, match=f"far from those of the fit in the column {column}"):
+        model.predict(X[:1])

@@ -152,6 +152,13 @@ def test_a_data_frames_columns_are_still_checked(path):
         loaded.predict(frame.assign(b=1000 * frame["b"]))
 
 
+def test_load_checks_the_kind_that_is_asked_for(path):
+    save(fitted("gmm")[0], path)
+    assert isinstance(load(path, csfm.GMM), csfm.GMM)
+    with pytest.raises(csfm.ModelFileError, match="holds GMM, and not AutoClassifier"):
+        load(path, csfm.AutoClassifier)
+
+
 def test_metadata_comes_back_exactly(path):
     metadata = {
         "columns": [{"name": "größe", "fill": float("nan"), "levels": ("a", None)}],

@@ -1,13 +1,17 @@
 """Cross-validation that tests on labeled rows only."""
 
 from collections.abc import Hashable, Iterator
+from typing import Literal
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import BaseCrossValidator
 
-from csfm._base.arrays import Data, Indices, LabelsLike, RandomState
-from csfm._base.validation import check_flag, check_integer, draw_seed
-from csfm._base.warnings import warn
+from csfm._base.arrays import Data, Floats, Indices, LabelsLike, RandomState
+from csfm._base.classifier import Classifier
+from csfm._base.validation import check_choice, check_flag, check_integer, draw_seed
+from csfm._base.warnings import DataWarning, silenced, warn
+from csfm.certificates._fitting import final_step, fit_copy, read_sample
 from csfm.certificates._rows import Sample
 
 
@@ -107,3 +111,67 @@ class LabeledKFold(BaseCrossValidator):
         for fold in range(self.n_splits):
             test = np.sort(by_class[fold :: self.n_splits])
             yield np.delete(np.arange(len(sample.y)), test), test
+
+
+def out_of_fold_proba(
+    estimator: BaseEstimator,
+    X: Data,
+    y: LabelsLike,
+    *,
+    n_splits: int = 5,
+    random_state: RandomState = 0,
+    unlabeled: Hashable = "auto",
+    use_unlabeled: bool | Literal["auto"] = "auto",
+) -> Floats:
+    """Return each row's probabilities from models that did not see its label.
+
+    A labeled row gets those of the fold that tests on it, and an unlabeled row the mean of all the
+    folds. They suit calibration, stacking and the search for wrong labels.
+
+    Parameters
+    ----------
+    estimator : classifier or Pipeline
+        It is cloned for each fold, and needs ``predict_proba``.
+    X, y : array-like
+        As for the estimator's ``fit``.
+    n_splits : int, default=5
+        The number of folds, which are those of a shuffled ``LabeledKFold``.
+    random_state : int, RandomState or Generator, default=0
+        Seeds the folds, and the estimator if it has no seed.
+    unlabeled, use_unlabeled : default="auto"
+        As for ``certify``.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, n_classes)
+        The columns are the sorted classes. A class that a fold's training rows lack gets 0 there.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from csfm import AutoClassifier
+    >>> from csfm.evaluation import out_of_fold_proba
+    >>> X, y = load_iris(return_X_y=True)
+    >>> y[1::2] = -1
+    >>> out_of_fold_proba(AutoClassifier(), X, y).shape
+    (150, 3)
+    """
+    check_choice("use_unlabeled", use_unlabeled, ("auto", True, False))
+    sample, seed = read_sample(estimator, X, y, unlabeled), draw_seed(random_state)
+    if not hasattr(estimator, "predict_proba"):
+        raise ValueError(f"{type(final_step(estimator)).__name__} gives no probabilities.")
+    if use_unlabeled == "auto":
+        use_unlabeled = isinstance(final_step(estimator), Classifier)
+    others = sample.unlabeled
+    folds = LabeledKFold(n_splits, shuffle=True, random_state=seed, unlabeled=sample.marker)
+    probabilities = np.zeros((len(sample.y), len(sample.classes)))
+    for _, tested in folds.split(sample.X, sample.y):
+        training = np.setdiff1d(sample.labeled, tested)
+        shown = others if use_unlabeled else others[:0]
+        model, training_rows = fit_copy(estimator, sample, training, shown, seed)
+        rows = np.concatenate([tested, others])
+        with silenced(DataWarning):  # A fold's rows may well lie outside the range of the others.
+            found = model.predict_proba(sample.features(rows, training_rows))
+        probabilities[np.ix_(rows, np.unique(sample.codes[training]))] += found
+    probabilities[others] /= n_splits
+    return probabilities

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_iris, load_wine
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.semi_supervised import LabelSpreading
 
+import csfm
 from csfm import SFMClassifier
-from csfm.evaluation import LabeledKFold
+from csfm.evaluation import LabeledKFold, out_of_fold_proba
 
 
 @given(st.lists(st.integers(-1, 3), max_size=60), st.integers(2, 8), st.booleans())
@@ -70,3 +72,25 @@ def test_mistakes_say_what_to_do():
         next(LabeledKFold(2).split(X, y))
     with pytest.warns(UserWarning, match="ignores groups"):
         next(LabeledKFold(2).split(X, [0, 1] * 3, groups=range(6)))
+
+
+def test_out_of_fold_probabilities_never_saw_their_own_label():
+    X = np.array([[0.0], [1.0], [10.0], [11.0], [0.4], [20.0], [10.2]])
+    y = ["a", "a", "b", "b", "b", "c", None]
+    with pytest.warns(csfm.DataWarning, match=r"\['c'\] have one labeled row"):
+        found = out_of_fold_proba(KNeighborsClassifier(1), X, y, n_splits=6)
+    assert found.argmax(axis=1).tolist() == [1, 1, 1, 1, 0, 1, 1]
+    assert found[-1].tolist() == [0, 1, 0]
+
+
+def test_out_of_fold_probabilities_are_those_of_fits_with_the_unlabeled_rows():
+    X, y = load_iris(return_X_y=True)
+    y[np.arange(150) % 5 > 0] = -1
+    model = csfm.SFMClassifier(csfm.GMM(3, random_state=0), random_state=0)
+    found = out_of_fold_proba(model, X, y, n_splits=2, random_state=1)
+    means = 0
+    for train, test in csfm.LabeledKFold(2, shuffle=True, random_state=1).split(X, y):
+        expected = model.fit(X[train], y[train]).predict_proba(X)
+        np.testing.assert_allclose(found[test], expected[test])
+        means += expected / 2
+    np.testing.assert_allclose(found[y < 0], means[y < 0])
