@@ -23,6 +23,8 @@ from .generative import HMM as HMM
 from .generative import LDA as LDA
 from .generative import CustomModel as CustomModel
 from .generative import GMMEnsemble as GMMEnsemble
+from .labeling import Find as Find
+from .labeling import Finish as Finish
 from .labeling import Labeler as Labeler
 from .margin import EfficientMarginClassifier as EfficientMarginClassifier
 from .margin import MarginClassifier as MarginClassifier

@@ -6,14 +6,11 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
 
-# macOS has fork, but its own libraries may crash after one.
-CAN_FORK = sys.platform == "linux"
 # A shell reports 128 plus the signal's number. Windows has no SIGPIPE, which is 13 elsewhere.
 BROKEN_PIPE_STATUS = 128 + 13
 INTERRUPTED_STATUS = 128 + signal.SIGINT
@@ -69,12 +66,6 @@ def _read_lines(path: Path) -> list[str]:
         return []
 
 
-def call_after_fork(function: Callable[[], object]) -> None:
-    """Have each forked child call the function."""
-    if sys.platform != "win32":
-        os.register_at_fork(after_in_child=function)
-
-
 def end_with_parent(parent: int) -> None:
     """End this process as soon as the one that started it has ended, even by SIGKILL."""
 
@@ -115,45 +106,3 @@ def raising_on_termination() -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def open_unnamed(folder: str) -> BinaryIO | None:
-    """Create a file that vanishes with the process unless ``give_name`` is called.
-
-    Return None where the system or the disk has no such files.
-    """
-    if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
-        with suppress(OSError):
-            return open(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
-    return None
-
-
-def give_name(file: BinaryIO, path: str) -> None:
-    """Link a file from ``open_unnamed`` into its folder."""
-    # An absolute path ignores src_dir_fd, but without one Python calls link(), and not linkat().
-    os.link(f"/proc/self/fd/{file.fileno()}", path, src_dir_fd=file.fileno(), follow_symlinks=True)
-
-
-def lock_file(file: BinaryIO) -> bool:
-    """Take a lock that lasts until the file is closed. Return False if another process has it."""
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            file.seek(2**31 - 2)  # Others cannot read a locked byte, so it lies past the end.
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
-
-
-def sync_folder(folder: Path) -> None:
-    """Wait until the names of a folder's new files are on the disk. Windows has no such call."""
-    if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

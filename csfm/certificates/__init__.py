@@ -2,13 +2,13 @@
 
 from csfm.certificates._certificate import Certificate
 from csfm.certificates._methods import certify
-from csfm.certificates._tails import binomial_bound, hypergeometric_bound, kl_inverse
 from csfm.certificates._theorems import (
     decompose_risk,
     explicit_bound,
     kl_bound,
     semi_supervised_bound,
 )
+from csfm.stats import binomial_bound, hypergeometric_bound, kl_inverse
 
 __all__ = [
     "Certificate",

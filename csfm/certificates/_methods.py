@@ -17,8 +17,8 @@ from csfm.certificates._certificate import BoundMethod, Certificate
 from csfm.certificates._constant import ConstantClassifier
 from csfm.certificates._fitting import final_input, final_step, fit_copy, read_sample
 from csfm.certificates._rows import Sample, shuffled
-from csfm.certificates._tails import binomial_bound, check_delta, hypergeometric_bound
 from csfm.sfm import SFMClassifier
+from csfm.stats import binomial_bound, check_delta, hypergeometric_bound
 
 # With fewer, even a faultless model could hardly be told from a coin.
 MIN_LABELS = {"holdout": 8, "best-of-three": 8, "transductive": 8, "pac-bayes": 16}

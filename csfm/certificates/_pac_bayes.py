@@ -12,11 +12,11 @@ from csfm._base.arrays import Array, Codes, Floats
 from csfm._base.context import open_context
 from csfm._base.labels import UNLABELED
 from csfm._native.runtime import Context
-from csfm.certificates._tails import kl_inverse
 from csfm.certificates._theorems import kl_bound
 from csfm.sfm import SFMClassifier
 from csfm.sfm._objective import MAX_ITERATIONS, STAGE_TOLERANCE, Objective
 from csfm.sfm._voting import Voters, as_coef
+from csfm.stats import kl_inverse
 
 # The priors are N(scale x fitted weights, I). Each takes an equal part of delta.
 PRIOR_SCALES = (1, 2, 4, 8, 16)

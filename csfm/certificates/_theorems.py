@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import binom
 
 from csfm._base.validation import check_integer, check_number
-from csfm.certificates._tails import MAX_ROWS, check_delta, check_rate, kl_inverse, round_up
+from csfm.stats import MAX_ROWS, check_delta, check_rate, kl_inverse, round_up
 
 MAX_ROWS_SUMMED = 100_000
 

@@ -17,7 +17,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = make_parser().parse_args(argv)
         with system.raising_on_termination():
-            status: int = import_module(f"csfm.cli._{arguments.command}").run(arguments)
+            from csfm.persistence import as_private_as
+
+            with as_private_as(vars(arguments).get(name) for name in ("file", "labels")):
+                status: int = import_module(f"csfm.cli._{arguments.command}").run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -18,7 +18,13 @@ EXAMPLES = {
   csfm fit proteins.fasta --labels known.tsv --method sfm --json""",
     "suggest": """
   csfm suggest tickets.csv -n 20
-  csfm suggest tickets.csv --audit 300 --max-error 0.05""",
+  csfm suggest tickets.csv --author north --id ticket --max-error 0.02
+  csfm suggest papers.ris --find relevant --recall 0.95""",
+    "classes": """
+  csfm classes tickets.csv --rename "pin change=pin_change"
+  csfm classes tickets.csv --split other --add "fraud=a payment that the customer did not make\"""",
+    "report": """
+  csfm report tickets.csv --out report.html""",
     "label": """
   csfm label tickets.csv
   csfm label photos/ --classes cat,dog --image-model facebook/dinov2-small""",
@@ -87,6 +93,23 @@ def make_parser() -> Parser:
     _add_labeling(label)
     _add_running(label, has_report=False)
 
+    classes = add_command("classes", "list, add, rename, merge or split a project's classes")
+    _add_files(classes)
+    for flag, metavar, meaning in (
+        ("--add", "NAME[=DESCRIPTION]", "offer a class, or describe one"),
+        ("--rename", "OLD=NEW", "onto a known class, it merges the two"),
+        ("--split", "NAME", "ask for a class's rows again"),
+    ):
+        meaning = f"{meaning} (repeatable)"
+        classes.add_argument(flag, action="append", default=[], metavar=metavar, help=meaning)
+
+    report = add_command("report", "write a page that says what a project's labels are worth")
+    _add_files(report)
+    report.add_argument("--out", type=Path, metavar="FILE", help="(default: NAME.report.html)")
+    for command in (classes, report):
+        _add_project(command)
+        _add_running(command)
+
     predict = add_command("predict", "label the rows of a file with a saved model")
     predict.add_argument("model", type=Path, metavar="MODEL", help="from `csfm fit --save`")
     _add_files(predict, out="by default, standard output")
@@ -103,7 +126,7 @@ def make_parser() -> Parser:
 
     certify = add_command("certify", "train on half the labels, and bound the error on new rows")
     _add_files(certify)
-    _add_delta(certify.add_argument)
+    _add_delta(certify.add_argument, 0.05)
     _add_training(certify)
     _add_reading(certify)
     _add_running(certify)
@@ -126,11 +149,13 @@ def add_fit_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("--final", action="store_true", help="also write each row's final label and its source")
     _add_probabilities(parser)
+    _add_store(add)
     meaning = "of all the rows, if you know them (default: estimated)"
     add("--class-shares", metavar="A=0.9,B=0.1", help=meaning)
     meaning = "how much each class matters, or `balanced` (default: 1 each)"
     add("--class-weights", metavar="A=1,B=5", help=meaning)
     _add_training(parser)
+    _add_sources(parser.add_argument_group("ids, guesses and several labels").add_argument)
     _add_reading(parser)
 
 
@@ -140,28 +165,60 @@ def _add_suggesting(parser: Parser) -> None:
     add("-n", type=_count, default=20, metavar="N", help="how many rows (default: 20)")
     meaning = "the sheet: .csv, .tsv or .xlsx (default: the last one, or NAME.to-label.csv)"
     add("--out", type=Path, metavar="FILE", help=meaning)
-    add = parser.add_argument_group("the audit").add_argument
+    _add_goal(parser)
+    add = parser.add_argument_group("a fixed audit, in place of a goal").add_argument
     add("--audit", type=_count, metavar="N", help="freeze the model, and test it on N rows in all")
-    share = _checked(float, lambda share: 0 < share < 1, "between 0 and 1 (0.05 is 5%)")
-    meaning = "the most that may be wrong among the accepted rows (default: 0.05)"
-    add("--max-error", type=share, default=0.05, metavar="SHARE", help=meaning)
-    _add_delta(add)
     add("--end-audit", action="store_true", help="give the audit up, and train on its answers")
-    _add_training(parser, is_for_labeler=True)
-    _add_reading(parser)
+    _add_project(parser)
 
 
 def _add_labeling(parser: Parser) -> None:
     _add_files(parser, out="by default, the page's export goes to NAME.labeled.csv")
     _add_probabilities(parser)
     add = parser.add_argument
-    meaning = "classes to offer from the start"
-    add("--classes", type=lambda text: text.split(","), default=[], metavar="A,B", help=meaning)
     port = _checked(int, lambda port: 0 <= port < 2**16, "a whole number from 0 to 65535")
     add("--port", type=port, default=0, metavar="N", help="(default: any that is free)")
     add("--no-browser", action="store_true", help="only print the page's address")
+    _add_goal(parser)
+    _add_project(parser)
+
+
+def _add_goal(parser: Parser) -> None:
+    group = parser.add_argument_group("the goal")
+    add = group.add_mutually_exclusive_group().add_argument
+    meaning = "finish the file, with at most this share of its labels wrong (default: 0.05)"
+    add("--max-error", type=_share, metavar="SHARE", help=meaning)
+    add("--find", metavar="CLASS", help="search for the rows of one class instead")
+    add = group.add_argument
+    add("--recall", type=_share, metavar="SHARE", help="of them, to be found (default: 0.95)")
+    _add_delta(add, None)
+    meaning = "classes to offer from the start"
+    add("--classes", type=lambda text: text.split(","), default=[], metavar="A,B", help=meaning)
+
+
+def _add_project(parser: Parser) -> None:
+    remembered = "It remembers the goal, and the flags for columns, models and reading."
+    add = parser.add_argument_group("the project", remembered).add_argument
+    _add_store(add)
+    add("--author", metavar="NAME", help="who answers (default: your login name)")
+    meaning = "of each author's rows, repeats another's to measure their agreement (default: 0)"
+    add("--overlap", type=_share, metavar="SHARE", help=meaning)
+    add("--forget", action="store_true", help="drop the remembered flags, but for --target")
+    add("--trust-journal", action="store_true", help="take an old journal's answers by position")
+    _add_sources(add)
     _add_training(parser, is_for_labeler=True)
     _add_reading(parser)
+
+
+def _add_store(add: Callable[..., object]) -> None:
+    add("--store", type=Path, metavar="FILE", help="the project (default: FILE.csfm-project)")
+
+
+def _add_sources(add: Callable[..., object]) -> None:
+    add("--id", metavar="COLUMN", help="names each row (default: one that is found, or the cells)")
+    meaning = "another source's answers, such as an LLM's (repeatable)"
+    add("--guesses", action="append", default=[], metavar="COLUMN[:CONFIDENCE]", help=meaning)
+    add("--multi-label", metavar="SEPARATOR", help="a row may have several classes, parted by this")
 
 
 def _add_probabilities(parser: Parser) -> None:
@@ -174,11 +231,11 @@ def _add_seed(add: Callable[..., object]) -> None:
     add("--seed", type=seed, default=0, metavar="N", help="(default: 0)")
 
 
-def _add_delta(add: Callable[..., object]) -> None:
+def _add_delta(add: Callable[..., object], default: float | None) -> None:
     wanted = "above 0 and at most 0.5 (0.05 is 95% confidence)"
     delta = _checked(float, lambda delta: 0 < delta <= 0.5, wanted)
     meaning = "the chance that the bound is wrong (default: 0.05)"
-    add("--delta", type=delta, default=0.05, metavar="D", help=meaning)
+    add("--delta", type=delta, default=default, metavar="D", help=meaning)
 
 
 def options_of(arguments: argparse.Namespace) -> Options:
@@ -303,4 +360,5 @@ def _delimiter(text: str) -> str:
 
 
 _count = _checked(int, lambda count: count >= 1, "a whole number of at least 1")
+_share = _checked(float, lambda share: 0 < share < 1, "between 0 and 1 (0.05 is 5%)")
 _encoding = _checked(str, lambda name: io.TextIOWrapper(io.BytesIO(), name), "a text encoding")

@@ -1,42 +1,42 @@
-"""Reading --class-shares and --class-weights."""
+"""``csfm classes``."""
 
-import math
-import re
 from argparse import Namespace
-from typing import Any
 
-from csfm.io._labels import label_key
-
-
-def read_class_flags(arguments: Namespace, classes: list[str]) -> dict[str, Any]:
-    """Return the classifier's arguments for the flags that were given."""
-    settings: dict[str, Any] = {}
-    if text := getattr(arguments, "class_shares", None):
-        shares = settings["class_prior"] = _read_pairs("--class-shares", text, classes)
-        if len(shares) < len(classes) or abs(sum(shares.values()) - 1) > 0.01:
-            raise ValueError(f"--class-shares must name each of {classes}, and add up to 1.")
-    if text := getattr(arguments, "class_weights", None):
-        if arguments.method != "auto":
-            raise ValueError("--class-weights needs --method auto.")
-        is_balanced = text == "balanced"
-        settings["class_weight"] = (
-            text if is_balanced else _read_pairs("--class-weights", text, classes)
-        )
-    return settings
+from csfm.cli import _reports as reports
+from csfm.cli._messages import saying_warnings
+from csfm.cli._projects import FileProject
 
 
-def _read_pairs(flag: str, text: str, classes: list[str]) -> dict[str, float]:
-    """A class's name may hold commas and equals signs, so a pair ends only after a number."""
-    by_key, pairs, rest = {label_key(name): name for name in classes}, {}, text
-    while rest:
-        found = re.match(r"(.+?)=\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(?:,|$)", rest)
-        if not (found and 0 < float(found[2]) < math.inf):
-            raise ValueError(
-                f"{flag} must be like A=0.9,B=0.1, with numbers above 0; got {text!r}."
-            )
-        if (name := by_key.get(label_key(found[1].strip()))) is None:
-            raise ValueError(f"{found[1]!r} in {flag} is not one of the classes {classes}.")
-        if name in pairs:
-            raise ValueError(f"{flag} names {name!r} twice.")
-        pairs[name], rest = float(found[2]), rest[found.end() :]
-    return pairs
+def run(arguments: Namespace) -> int:
+    with saying_warnings() as said:
+        is_changing = bool(arguments.add or arguments.rename or arguments.split)
+        project = FileProject.open(arguments, writes=is_changing)
+        labeler = project.labeler
+        with labeler.project.changing():  # All of it happens, or none.
+            if arguments.rename:
+                labeler.rename(dict(_read_renaming(text, project) for text in arguments.rename))
+            n_reopened = sum(len(labeler.reopen(project.spell(name))) for name in arguments.split)
+            for text in arguments.add:
+                name, _, description = text.partition("=")
+                labeler.add_class(project.spell(name), description.strip() or None)
+        answers, classes = labeler.project.answers(), labeler.classes
+    counts = answers.counts(list(classes), answers.codes).tolist()
+    report = {
+        "classes": dict(zip(classes, counts, strict=True)),
+        "descriptions": {name: text for name, text in classes.items() if text},
+        "reopened": n_reopened,
+        "warnings": said,
+    }
+    reports.show(report, reports.classes_lines, as_json=arguments.json)
+    return 0
+
+
+def _read_renaming(text: str, project: FileProject) -> tuple[str, str]:
+    """A name may hold an equals sign, so the old one ends where it is a known class."""
+    classes = project.labeler.classes
+    for end in (index for index, letter in enumerate(text) if letter == "=" and index):
+        if (old := project.spell(text[:end])) in classes:
+            typed = " ".join(text[end + 1 :].split())
+            # To change a name's case, or to go back to its former one, is a renaming too.
+            return old, typed if (new := project.spell(typed)) == old else new
+    raise ValueError(f"--rename takes OLD=NEW, where OLD is one of {list(classes)}; got {text!r}.")

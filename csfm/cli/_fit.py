@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,13 @@ from csfm.cli._messages import blaming, saying_warnings
 from csfm.cli._methods import apply_resources, check_resources, choose_estimator, set_on_steps
 from csfm.cli._models import FileModel
 from csfm.cli._outputs import check_distinct, check_writable
-from csfm.cli._projects import AnsweredDataset, read_answered
+from csfm.cli._projects import FileProject, has_project
 from csfm.datasets._dataset import Dataset, read_dataset
 from csfm.datasets._target import is_target_guessed
 from csfm.encoders._encoding import take
-from csfm.labeling._journal import journal_path
+from csfm.io._labels import check_classes
+from csfm.labeling import Result
+from csfm.persistence import as_private_as
 
 N_SUGGESTIONS = 10
 MAX_COMPARED = 10_000
@@ -51,22 +54,31 @@ def fit_file(
     job has a ``name``, shows no progress bar, and fits nothing else for its report.
     """
     check_writable(arguments.out, arguments.save)
-    with saying_warnings(prefix) as said, small_batches(arguments):
-        data = read_training_file(arguments, room_for_rows(arguments))
+    privacy = as_private_as([arguments.file, arguments.labels])
+    with saying_warnings(prefix) as said, small_batches(arguments), privacy:
+        project = FileProject.open(arguments, writes=False) if has_project(arguments) else None
+        if project:
+            check_distinct(project.inputs, [arguments.out, arguments.save])
+            arguments, data = project.arguments, _read_answered(project)
+        else:
+            data = read_training_file(arguments, room_for_rows(arguments))
         unfitted = choose_estimator(arguments, data)
         apply_resources(unfitted, arguments)
-        if isinstance(unfitted, AutoClassifier) and isinstance(data, AnsweredDataset):
-            unfitted._were_suggested = data.answers.were_suggested
+        fit_params = {}
+        if project and isinstance(unfitted, AutoClassifier):
+            fit_params["suggested"] = project.labeler.project.answers().were_suggested
         within_limit = partial(within_the_rest, arguments, data.held_bytes)
-        estimator = within_limit(lambda: fit(unfitted, data.X, data.labels.y))
+        estimator = within_limit(lambda: fit(unfitted, data.X, data.labels.for_fit(), **fit_params))
         model = FileModel(estimator, data.layout, data.labels.are_integers)
-        delivery = within_limit(lambda: deliver(arguments, data, model, *settled_labels(data)))
+        result = project.labeler.result() if project and arguments.final else None
+        delivery = within_limit(lambda: deliver(arguments, data, model, *_settled_labels(result)))
         predicted, confidence = delivery.predicted, delivery.confidence
         report = {
             **reports.describe_data(arguments, data),
             **reports.describe_predictions(data, predicted, estimator),
             "predicted": {name: delivery.counts[name] for name in data.labels.counts},
             "missing_cells": delivery.n_missing,
+            "statement": result and reports.with_flags(result.statement),
         }
         if "name" not in arguments:
             effect = within_limit(lambda: _compare_with_labels_only(data, model, predicted))
@@ -77,9 +89,7 @@ def fit_file(
 
 
 def read_training_file(arguments: Namespace, max_held_bytes: float = math.inf) -> Dataset:
-    # `csfm certify` has no --final. It needs labels drawn at random, which a journal's are not.
-    if "final" in arguments and journal_path(arguments.file).exists():
-        return read_answered(arguments)
+    """Read the file's own labels alone. A project's are no random sample, as `certify` needs."""
     with blaming(arguments.file):
         options = replace(options_of(arguments), max_held_bytes=max_held_bytes)
         data = read_dataset(arguments.file, options)
@@ -92,14 +102,30 @@ def read_training_file(arguments: Namespace, max_held_bytes: float = math.inf) -
     return data
 
 
-def settled_labels(data: Dataset) -> tuple[Array | None, Array | None]:
-    """Return each row's given label and its accepted one, if the file has a journal."""
-    if not isinstance(data, AnsweredDataset):
-        return None, None
-    accepted = np.full(len(data.labels.y), None)
-    if data.accepted:
-        accepted[data.accepted.rows] = data.accepted.labels.tolist()
-    return data.answers.names(data.answers.codes), accepted
+def write_labeled(project: FileProject, out: Path) -> None:
+    """Write the rows with their final labels, as ``csfm fit --final`` does."""
+    labeler, data = project.labeler, _read_answered(project)
+    model = FileModel(labeler.classifier_, data.layout, data.labels.are_integers)
+    arguments = Namespace(**vars(project.arguments) | {"out": out, "final": True})
+    check_distinct(project.inputs, [out])
+    with as_private_as([arguments.file, arguments.labels]):
+        deliver(arguments, data, model, *_settled_labels(labeler.result()))
+
+
+def _read_answered(project: FileProject) -> Dataset:
+    data = project.answered()
+    if not data.guesses:
+        with blaming(project.arguments.file):
+            check_classes(data.labels, data.target, "name the column of labels with --target")
+    return data
+
+
+def _settled_labels(result: Result | None) -> list[Array]:
+    """Return each row's given label and its accepted one, or None."""
+    if result is None:
+        return []
+    labels = result.labels.astype(object)
+    return [np.where(is_kept, labels, None) for is_kept in (result.is_given, result.is_accepted)]
 
 
 def _compare_with_labels_only(data: Dataset, model: FileModel, predicted: Array) -> Any:

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from csfm._base.memory import read_memory_limit
 from csfm._base.threads import read_n_threads
 from csfm.auto import AutoClassifier
-from csfm.cli._classes import read_class_flags
+from csfm.cli._class_flags import read_class_flags
 from csfm.datasets._dataset import Dataset
 from csfm.encoders import TableEncoder
 from csfm.generative import HMM, LDA
@@ -32,7 +32,9 @@ def choose_estimator(arguments: Namespace, data: Dataset) -> Any:
         "both_strands": arguments.both_strands,
     }
     if arguments.method == "auto":
-        return AutoClassifier(**reading, **settings)
+        return AutoClassifier(**reading, **settings, **({"guesses": data.guesses} if data.guesses else {}))
+    if data.guesses or data.labels.separator:
+        raise ValueError("--guesses and --multi-label need --method auto.")
     encoder, X = TableEncoder(**reading), data.X
     if arguments.method == "margin":
         return make_pipeline(encoder, EfficientMarginClassifier(**settings))

@@ -4,16 +4,18 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from csfm.encoders._images import EXTENSIONS
 from csfm.io._options import format_of
 from csfm.io.writers._predictions import check_output_name
 
 
 def check_distinct(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
-    read = {_identity(path) for path in inputs if path}
+    paths = [path for path in inputs if path]
+    read = set(map(_identity, paths))
     written = set()
     for path in filter(None, outputs):
         identity = _identity(path)
-        if identity in read:
+        if identity in read or _is_indirect_input(path, paths):
             raise ValueError(f"{path} is an input, and is never written over; choose another name.")
         if identity in written:
             raise ValueError(f"{path} is named for two outputs; give each its own name.")
@@ -33,6 +35,15 @@ def check_writable(out: Path | None, save: Path | None) -> None:
             raise ValueError(f"Cannot write {path}: it is a folder, a pipe or a device.")
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise ValueError(f"Cannot write {path}: {folder} is not a folder that can be written.")
+
+
+def _is_indirect_input(path: Path, inputs: list[Path]) -> bool:
+    """Whether it is a file that holds answers, or a text of a folder that is read."""
+    target = path.resolve()
+    if target.suffix in (".csfm-project", ".csfm-journal"):
+        return True
+    is_inside = any(target.is_relative_to(folder.resolve()) for folder in inputs if folder.is_dir())
+    return is_inside and target.exists() and target.suffix.lower() in (".txt", *EXTENSIONS)
 
 
 def _identity(path: Path) -> object:

@@ -1,152 +1,147 @@
-"""A data file together with its journal, as ``suggest``, ``label`` and ``fit`` see it."""
+"""A data file together with its project, as the labeling commands and ``fit`` see it."""
 
-import hashlib
 import os
 from argparse import Namespace
-from copy import deepcopy
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from glob import escape
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
-from csfm._base.arrays import Indices
-from csfm._base.labels import UNLABELED
-from csfm._base.spelling import MISSING
-from csfm._base.warnings import silenced, warn
+from csfm._base.spelling import MISSING, match_class
+from csfm._base.warnings import silenced
 from csfm.cli._arguments import options_of
+from csfm.cli._journals import journal_path, migrate_journal
 from csfm.cli._messages import blaming
 from csfm.cli._methods import apply_resources, choose_estimator
-from csfm.cli._outputs import check_distinct
-from csfm.cli._sheets import AnswerSheet
-from csfm.datasets._columns import find_column
+from csfm.cli._stored_flags import recall_flags, remember_flags
+from csfm.datasets._columns import NUMBER
 from csfm.datasets._dataset import Dataset, read_dataset
-from csfm.datasets._target import find_target
-from csfm.io._cells import ERRORS, as_text, holds_values
-from csfm.io._labels import (
-    FileLabels,
-    check_classes,
-    check_guessed_labels,
-    label_key,
-    read_file_labels,
-)
-from csfm.io._options import Options, is_gzipped
-from csfm.io._source import ArrowArray, text_column
-from csfm.io.readers._formats import open_source
-from csfm.labeling import Acceptance, Labeler
-from csfm.labeling._answers import Answers
-from csfm.labeling._journal import Journal, journal_path, read_header
+from csfm.io._added_columns import find_added_columns
+from csfm.io._cells import ERRORS, as_text
+from csfm.io._labels import FileLabels
+from csfm.io._options import format_of, is_gzipped
+from csfm.io._source import IDENTIFIER
+from csfm.labeling import Find, Finish, Labeler, SheetExchange
+from csfm.project import Project, Table, read_journal_header
 
-SKIP = "?"
-MAX_LABELED = 0.8  # A last column with fewer gaps is likelier a feature with missing cells.
-
-
-@dataclass(frozen=True, kw_only=True)
-class AnsweredDataset(Dataset):
-    answers: Answers
-    accepted: Acceptance | None
+ENDING = ".csfm-project"
 
 
 @dataclass(frozen=True)
-class Project:
-    arguments: Namespace
+class FileProject:
+    arguments: Namespace  # with the flags that the project remembers
     data: Dataset
-    journal: Journal  # which the caller goes on to read, or to open for writing
-    places: list[int]  # of the data's own columns, which are all but that of the labels
-    label_name: str
+    labeler: Labeler
+    sheets: SheetExchange
+    path: Path
+    n_merged: int
 
     @classmethod
-    def read(cls, arguments: Namespace) -> Self:
-        path, options = journal_path(arguments.file), options_of(arguments)
-        header = read_header(path)
-        with blaming(arguments.file):
-            if header and not (options.target or options.labels):
-                options = replace(options, target=header["target"])
-            else:
-                options = replace(options, target=_choose_target(arguments.file, options))
-            data = read_dataset(arguments.file, replace(options, may_lack_labels=True))
+    def open(cls, arguments: Namespace, *, writes: bool = True) -> Self:
+        """Without ``writes``, the work is done on a copy in memory, and no file changes."""
+        path = find_project(arguments)
+        project = Project(path)
+        if not writes:
+            project = Project(None, project.events)
+        journal = journal_path(arguments.file)
+        header = None if project.events or arguments.store else read_journal_header(journal)
+        arguments = recall_flags(arguments, project.ledger, header)
+        data = _read(arguments)
+        table = table_of(data, arguments)
+        with project.changing():
+            with blaming(arguments.file):
+                if header:
+                    migrate_journal(arguments, data, table, header["fingerprint"], project)
+                project.attach(table)
+            labeler = _make_labeler(arguments, data, project)
+            remember_flags(arguments, project, labeler.author)
+
         names = data.source.names
-        target = (
-            find_column(options.target, names, "") if options.target else data.source.label_index
-        )
-        places = [place for place in range(len(names)) if place != target]
-        label_name = names[target] if target is not None else "label"
-        while target is None and label_name in names:
+        label_name = "label" if data.target_index is None else names[data.target_index]
+        while data.target_index is None and label_name.casefold() in map(str.casefold, names):
             label_name = f"new {label_name}"
+        blanks = set() if arguments.unlabeled == "" else {*MISSING, *ERRORS}
+        sheets = SheetExchange(
+            labeler,
+            path.parent,
+            {names[index]: data.rows.columns[index] for index in _own_columns(data)},
+            label_name,
+            data.source.delimiter,
+            data.labels.separator,
+            frozenset(blanks | data.labels.unlabeled.keys() | {arguments.unlabeled or ""}),
+        )
+        for name in getattr(arguments, "classes", ()):
+            labeler.add_class(sheets.spell(name))
+        opened = cls(arguments, data, labeler, sheets, path, sheets.merge_all())
+        opened._set_goal()
+        return opened
 
-        answers = Answers.empty(len(data.labels.y))
-        answers.code_classes(list(data.labels.counts))
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(data.labels.is_labeled))
-        answers.record(rows, data.labels.y[rows].tolist())
-        answers.n_initial = len(rows)
-        journal = Journal(path, _fingerprint(arguments.file, data, places), options.target, answers)
-        return cls(arguments, data, journal, places, label_name)
+    @property
+    def columns(self) -> list[int]:
+        return _own_columns(self.data)
 
-    def labeler(self) -> Labeler:
-        """Return a labeler that holds a copy of the answers."""
-        classifier = choose_estimator(self.arguments, self.data)
-        apply_resources(classifier, self.arguments)
-        labeler = Labeler(self.data.X, classifier=classifier.set_params(verbose=False))
-        labeler._answers = deepcopy(self.journal.answers)
-        return labeler
+    @property
+    def inputs(self) -> list[Path | None]:
+        return [self.arguments.file, self.arguments.labels, self.path, *self.sheets.paths()]
 
-    def merge_sheets(self, other: Path | None = None) -> int:
-        """Take the new answers from the last sheet, and from this other. Return their number."""
-        journal, n_merged = self.journal, 0
-        for path in dict.fromkeys(path.resolve() for path in (journal.sheet, other) if path):
-            cells = self._sheet(path).read() if path.exists() else {}
-            classes, labels = list(journal.answers.classes), {}
-            for row, text in cells.items():
-                if text != SKIP:
-                    with blaming(path):
-                        labels[row] = spell(text, classes)
-                    classes += [labels[row]] * (labels[row] not in classes)
-                elif (
-                    not journal.answers.is_skipped[row] and journal.answers.codes[row] == UNLABELED
-                ):
-                    journal.add("skip", row=row)
-            # An answer that was merged before may have been corrected on the page since.
-            if new := {
-                r: label for r, label in labels.items() if journal.sheet_answers.get(r) != label
-            }:
-                journal.add("merge", rows=list(new), labels=list(new.values()))
-            n_merged += len(new)
-        return n_merged
+    def spell(self, text: str) -> str:
+        return self.sheets.spell(text)
 
-    def write_sheet(self, path: Path, rows: Indices) -> None:
-        if len(rows):
-            columns = [self.data.rows.columns[place].take(rows) for place in self.places]
-            self._sheet(path).write(rows, columns, self.data.source.delimiter)
-            self.journal.add(
-                "sheet", path=os.path.relpath(path.resolve(), self.journal.path.parent.resolve())
-            )
+    def answered(self) -> Dataset:
+        """Return the data with the labels that train the model."""
+        answers, own = self.labeler.project.answers(), self.data.labels
+        y = answers.names(answers.training_codes)
+        where = self.path.name + (f" and {self.data.target}" if own.counts else "")
+        return replace(
+            self.data, labels=FileLabels.of(y, own.are_integers, own.separator), target=where
+        )
 
-    def answered(self, answers: Answers | None = None) -> AnsweredDataset:
-        """Return the data with the training labels of these answers, or else of the journal's."""
-        answers, own = answers or self.journal.answers, self.data.labels
-        labels = FileLabels.of(answers.names(answers.training_codes), own.are_integers)
-        where = self.journal.path.name + (f" and {self.data.target}" if own.counts else "")
-        audit = answers.audit
-        accepted = answers.accept(audit.max_error, self.journal.delta) if audit else None
-        fields: dict[str, Any] = vars(self.data) | {"labels": labels, "target": where}
-        return AnsweredDataset(**fields, answers=answers, accepted=accepted)
-
-    def _sheet(self, path: Path) -> AnswerSheet:
-        names = [self.data.source.names[place] for place in self.places]
-        return AnswerSheet(path, names, self.label_name, self.journal.fingerprint)
+    def _set_goal(self) -> None:
+        flags = vars(self.arguments)
+        given = {k: flags[k] for k in ("max_error", "recall", "delta") if flags.get(k) is not None}
+        goal = self.labeler.goal
+        if flags.get("find") is not None:
+            label = self.spell(flags["find"])
+            goal = replace(goal, label=label) if isinstance(goal, Find) else Find(label)
+        elif given and (goal is None or ("max_error" in given and isinstance(goal, Find))):
+            goal = Finish()
+        if "recall" in given and not isinstance(goal, Find):
+            raise ValueError("--recall is for a search; name its class with --find.")
+        self.labeler.goal = goal and replace(goal, **given)
 
 
-def read_answered(arguments: Namespace) -> AnsweredDataset:
-    """Read a file with its journal and its last sheet, and change neither."""
-    project = Project.read(arguments)
-    project.journal.read()
-    check_distinct([project.journal.path, project.journal.sheet], [arguments.out, arguments.save])
-    project.merge_sheets()
-    data = project.answered()
-    with blaming(arguments.file):
-        check_classes(data.labels, data.target, "name the column of labels with --target")
-    return data
+def find_project(arguments: Namespace) -> Path:
+    """Return the file's own project, or that of the same rows under another extension."""
+    file = arguments.file.resolve() if arguments.file.name in ("", "..") else arguments.file
+    own: Path = arguments.store or file.with_name(file.name + ENDING)
+    if arguments.store or own.exists() or journal_path(file).exists() or file.is_dir():
+        return own
+    return next(_find_related(arguments), own)
+
+
+def has_project(arguments: Namespace) -> bool:
+    return bool(
+        arguments.store or journal_path(arguments.file).exists() or find_project(arguments).exists()
+    )
+
+
+def _find_related(arguments: Namespace) -> Iterator[Path]:
+    stem = beside(arguments.file, "")
+    for path in sorted(stem.parent.glob(f"{escape(stem.name)}.*{ENDING}")):
+        if beside(other := path.with_suffix(""), "") != stem or not format_of(other):
+            continue
+        try:
+            with silenced():
+                project = Project(None, Project(path).events)
+                flags = recall_flags(arguments, project.ledger, None)
+                project.attach(table_of(_read(flags), flags))
+        except ValueError:
+            continue
+        if 2 * len(project.changes.new) < len(project.numbers):
+            yield path
 
 
 def beside(data: Path, ending: str) -> Path:
@@ -156,57 +151,69 @@ def beside(data: Path, ending: str) -> Path:
     return data.with_name((data.with_suffix("") if is_gzipped(data) else data).stem + ending)
 
 
-def spell(label: str, classes: list[str]) -> str:
-    """Return the class that a typed label means, as the readers of files would judge it."""
-    label = " ".join(label.split())
-    if label in ("", *MISSING, *ERRORS) and label not in classes:
-        raise ValueError(f"{label!r} cannot name a class, since files use it for a missing label.")
-    label.encode()  # Half a surrogate pair could never be written.
-    return next((name for name in classes if label_key(name) == label_key(label)), label)
-
-
-def _choose_target(path: Path, options: Options) -> str | None:
-    """Name the column of labels, or return None if there is none."""
-    if options.target or options.labels:
-        return options.target
-    with silenced():
-        source = open_source(path, options)
-        if source.kind != "table" or source.label_index is not None:
-            return None
-        place = find_target(source, options)
-        if place is None:
-            return None
-        column = pa.concat_arrays([batch.columns[place] for batch in source.batches])
-        labels = read_file_labels(column, options.unlabeled) if holds_values(column) else None
-    name, flaw = source.names[place], "has few or no empty cells"
-    if labels and np.mean(labels.is_labeled) <= MAX_LABELED:
-        try:
-            check_guessed_labels(labels, "", "")
-        except ValueError:
-            flaw = "does not look like classes"
-        else:
-            return name
-    warn(
-        f"The last column, {name!r}, {flaw}, so it is taken as a feature and no row as labeled. "
-        "If the file has labels, name their column with --target."
+def table_of(data: Dataset, arguments: Namespace) -> Table:
+    """Give numbers as they were read, so that a decimal comma or a percent sign may come and go."""
+    source, n_rows = data.source, len(data.labels.y)
+    if source.kind != "table":
+        return Table(n_rows, {"X": data.rows.features})
+    columns = dict(zip(source.names, map(as_text, data.rows.columns), strict=True))
+    ids = columns[data.identifiers[0]] if data.identifiers and not arguments.file.is_dir() else None
+    for feature, column in (
+        (f, data.rows.columns[source.names.index(f.column)]) for f in data.layout.features
+    ):
+        if feature.role == "image" or (feature.role == NUMBER and str(column.type) != "float"):
+            columns[feature.column] = data.X[feature.column]
+    added = [*find_added_columns(source.names), data.target_index]
+    unused = [source.names[index] for index in added if index is not None] + data.identifiers
+    return Table(
+        n_rows,
+        columns,
+        ids,
+        are_ids_given=data.id_column is not None,
+        images=[name for name, kind in data.kinds.items() if kind == "image"],
+        ignored=[
+            name
+            for name in columns
+            if name not in data.kinds and "--ignore" in data.left_out.get(name, "--ignore")
+        ],
+        unused=unused + [name for name, why in data.left_out.items() if why == IDENTIFIER],
     )
-    return None
 
 
-def _fingerprint(path: Path, data: Dataset, places: list[int]) -> str:
-    """Hash the rows as they were read, so that line ends, quotes and the labels may change."""
-    digest = hashlib.sha256()
-    for place in places:
-        column = data.rows.columns[place]
-        if path.is_dir() and place == 0:  # The folder may move, or be named in another way.
-            column = text_column(
-                Path(os.path.relpath(f, path)).as_posix() for f in column.to_pylist()
+def _read(arguments: Namespace) -> Dataset:
+    with blaming(arguments.file):
+        return read_dataset(arguments.file, replace(options_of(arguments), may_lack_labels=True))
+
+
+def _own_columns(data: Dataset) -> list[int]:
+    """Other sources' guesses and csfm's own would sway the answers, so people do not see them."""
+    names, guesses = data.source.names, {*data.guesses, *data.guesses.values()}
+    hidden = {data.target_index, *find_added_columns(names)}
+    return [i for i, name in enumerate(names) if i not in hidden and name not in guesses]
+
+
+def _make_labeler(arguments: Namespace, data: Dataset, project: Project) -> Labeler:
+    flags = vars(arguments) | {"method": "auto", "class_shares": None, "class_weights": None}
+    classifier = choose_estimator(Namespace(**flags), data)
+    apply_resources(classifier, arguments)
+    y = None
+    if data.labels.counts or data.target_index is not None or arguments.labels:
+        known = [*project.ledger.classes, *project.ledger.former_names]
+        names = {name: match_class(name, map(str, known)) for name in data.labels.counts}
+        y = data.labels.y
+        if any(old != new for old, new in names.items()):
+            spelled = (
+                tuple(map(names.get, x)) if isinstance(x, tuple) else names.get(x) for x in y
             )
-        digest.update(_as_bytes(column))
-    return digest.hexdigest()
-
-
-def _as_bytes(column: ArrowArray) -> bytes:
-    if pa.types.is_floating(column.type):
-        return bytes(column.to_numpy(zero_copy_only=False).astype("<f8").tobytes())
-    return "".join(f"{text or ''}\0" for text in as_text(column).to_pylist()).encode()
+            y = np.fromiter(spelled, object)
+    if not all(isinstance(name, str) for name in project.ledger.classes):
+        raise ValueError("The project's classes are not text. Go on in Python, or rename them.")
+    return Labeler(
+        data.X,
+        y,
+        store=project,
+        author=flags.get("author"),
+        overlap=flags.get("overlap") or 0,
+        multi_label=bool(data.labels.separator),
+        classifier=classifier.set_params(verbose=False),
+    )

@@ -12,7 +12,7 @@ import numpy as np
 
 from csfm._base.arrays import Array, Indices
 from csfm.auto import AutoClassifier
-from csfm.auto._reasons import find_disputed
+from csfm.auto._learner import DISPUTED_BELOW, Learner
 from csfm.datasets._columns import CATEGORY, NUMBER
 from csfm.datasets._dataset import Dataset
 from csfm.datasets._layout import Layout
@@ -78,7 +78,7 @@ def count_missing(X: Any, layout: Layout) -> int:
 def describe_predictions(data: Dataset, predicted: Array, estimator: Any) -> Report:
     is_labeled = data.labels.is_labeled
     if isinstance(estimator, AutoClassifier):
-        disputed = find_disputed(estimator)
+        disputed = Learner.mistakes(estimator, DISPUTED_BELOW)
     else:  # The other methods hold no label out.
         disputed = np.flatnonzero(is_labeled & (predicted != data.labels.y))
     counts = Counter(predicted[~is_labeled].tolist())
@@ -110,61 +110,83 @@ def show(report: Report, lines: Callable[[Report], Iterator[str]], *, as_json: b
 def fit_lines(report: Report) -> Iterator[str]:
     yield from _data_lines(report)
     if report["unlabeled"]:
-        yield _entry("Predicted", f"{_counts(report['predicted'])}, among the unlabeled rows")
+        yield entry("Predicted", f"{_counts(report['predicted'])}, among the unlabeled rows")
     else:
-        yield _entry("Unlabeled rows", "none; --target and --unlabeled say how to find them")
+        yield entry("Unlabeled rows", "none; --target and --unlabeled say how to find them")
     if effect := report["unlabeled_effect"]:
         sampled = " sampled" * (effect["compared"] < report["unlabeled"])
-        yield _entry(
+        yield entry(
             "Unlabeled rows",
             f"changed {effect['changed']:,} of {effect['compared']:,}{sampled} predictions, "
             "against the same method on the labeled rows alone",
         )
     if report["disputed"]:
-        yield _entry(
-            "Check", f"the model disagrees with the label of {_places(report['disputed'])}"
+        yield entry(
+            "Check", f"the model disagrees with the label of {_list_rows(report['disputed'])}"
         )
     if report["label_next"]:
-        yield _entry("Label next", _places(report["label_next"]))
-    yield from (_entry("Advice", advice) for advice in report["advice"])
+        yield entry("Label next", _list_rows(report["label_next"]))
+    yield from (entry("Advice", advice) for advice in report["advice"])
+    if report["statement"]:
+        yield entry("Statement", report["statement"])
     written = [report[key] for key in ("out", "save") if report[key]]
-    yield _entry("Wrote", ", ".join(written) or "nothing; --out keeps the rows, --save the model")
+    yield entry("Wrote", ", ".join(written) or "nothing; --out keeps the rows, --save the model")
 
 
 def suggest_lines(report: Report) -> Iterator[str]:
     n_labeled = sum(report["classes"].values())
-    yield _entry("Rows", f"{report['rows']:,}, with {n_labeled:,} labels to train on")
+    yield entry("Rows", f"{report['rows']:,}, with {n_labeled:,} labels to train on")
     if report["merged"]:
-        yield _entry("Merged", f"{report['merged']:,} answers, into {report['journal']}")
+        yield entry("Merged", f"{report['merged']:,} answers, into {report['project']}")
     if n_labeled:
-        yield _entry("Labels", _counts(report["classes"]))
-    yield _entry("Progress", report["progress"])
+        yield entry("Labels", _counts(report["classes"]))
+    if report["conflicts"]:
+        yield entry("Conflicts", f"authors disagree on {_list_rows(report['conflicts'])}")
     if report["disputed"]:
-        yield _entry(
-            "Check", f"the model disagrees with the label of {_places(report['disputed'])}"
+        yield entry(
+            "Check", f"the model disagrees with the label of {_list_rows(report['disputed'])}"
         )
     if report["audit"]:
-        yield _entry("Audit", report["audit"])
+        yield entry("Audit", report["audit"])
+    if report["done"]:
+        yield entry("Done", report["statement"])
+    else:
+        yield entry("Progress", f"{report['progress']} {report['forecast'] or ''}")
     if report["out"]:
-        yield _entry("Label next", _places(report["label_next"]))
         kind = "rows of the audit" if report["audit_pending"] else "rows"
-        yield _entry(
+        yield entry(
             "Wrote",
             f"{report['out']}, with {len(report['label_next']):,} {kind}. Fill in its column "
             f"{report['label_column']!r} (? skips a row), save it, and run this again.",
         )
-    else:
-        yield _entry("Wrote", "no sheet, since every row is labeled or skipped")
-    if len(report["classes"]) > 1:
-        yield _entry("To finish", f"csfm fit {report['file']} --out FILE --final")
+    elif not report["done"]:
+        yield entry("Wrote", "no sheet, since every row is labeled or skipped")
+    if report["done"] or report["audit"] or not report["out"]:
+        yield "To finish".ljust(MARGIN) + f"csfm fit {report['arguments']} --out FILE --final"
+        yield "For a report".ljust(MARGIN) + f"csfm report {report['arguments']}"
+
+
+def classes_lines(report: Report) -> Iterator[str]:
+    width = max(map(len, report["classes"]), default=0)
+    for name, count in report["classes"].items():
+        yield f"{name:{width}}  {count:7,}  {report['descriptions'].get(name, '')}".rstrip()
+    if not report["classes"]:
+        yield "There is no class yet."
+    if report["reopened"]:
+        yield f"{report['reopened']:,} rows are open again, and will be asked first."
+
+
+def with_flags(text: str) -> str:
+    """Put the library's advice in the command's words."""
+    return text.replace("text_model=", "--text-model ").replace("image_model=", "--image-model ")
 
 
 def certificate_lines(report: Report) -> Iterator[str]:
     yield from _data_lines(report)
     n_wrong = round(report["held_out_error"] * report["held_out"])
-    yield _entry("Held out", f"{report['held_out']:,} labels, of which {n_wrong:,} were missed")
+    yield entry("Held out", f"{report['held_out']:,} labels, of which {n_wrong:,} were missed")
     if report["save"]:
-        yield _entry("Wrote", report["save"])
+        yield entry("Wrote", report["save"])
     yield f"\n{report['statement']}"
 
 
@@ -187,30 +209,30 @@ def _data_lines(report: Report) -> Iterator[str]:
         f"{count:,} marked {marker}" if marker else f"{count:,} empty"
         for marker, count in report["unlabeled_by"].items()
     ]
-    yield _entry(
+    yield entry(
         "Rows",
         f"{report['rows']:,}: {report['labeled']:,} labeled, {report['unlabeled']:,} unlabeled"
         + (f" ({_some(markers)})" if markers else ""),
     )
     if report["rows_held"] < report["rows"]:
-        yield _entry("Learned from", f"{report['rows_held']:,} rows, to keep within --memory-limit")
-    yield _entry("Labels", f"{_counts(report['classes'])}, from {report['labels_from']}")
+        yield entry("Learned from", f"{report['rows_held']:,} rows, to keep within --memory-limit")
+    yield entry("Labels", f"{_counts(report['classes'])}, from {report['labels_from']}")
     for role, title in TITLES.items():
         if names := [name for name, other in report["columns"].items() if other == role]:
-            yield _entry(title, _some(names))
+            yield entry(title, _some(names))
     if report["kind"] == "sparse":
-        yield _entry("Features", f"{report['n_features']:,}")
+        yield entry("Features", f"{report['n_features']:,}")
     by_reason = defaultdict(list)
     for name, reason in report["left_out"].items():
         by_reason[reason].append(name)
     if by_reason:
-        yield _entry("Left out", "; ".join(f"{_some(n)} ({why})" for why, n in by_reason.items()))
+        yield entry("Left out", "; ".join(f"{_some(n)} ({why})" for why, n in by_reason.items()))
     if report["missing_cells"]:
-        yield _entry("Missing cells", f"{report['missing_cells']:,}")
-    yield _entry("Method", f"{report['method']}, seed {report['seed']}")
+        yield entry("Missing cells", f"{report['missing_cells']:,}")
+    yield entry("Method", f"{report['method']}, seed {report['seed']}")
 
 
-def _entry(title: str, text: str) -> str:
+def entry(title: str, text: str) -> str:
     lines = textwrap.wrap(text, WIDTH - MARGIN, break_long_words=False, break_on_hyphens=False)
     return title.ljust(MARGIN) + ("\n" + " " * MARGIN).join(lines).replace(GLUE, " ")
 
@@ -224,5 +246,5 @@ def _counts(counts: Mapping[str, int], most: int = MAX_SHOWN) -> str:
     return _some([f"{name}: {count:,}" for name, count in counts.items()], most)
 
 
-def _places(rows: list[Report]) -> str:
+def _list_rows(rows: list[Report]) -> str:
     return _some([row["place"] + f" ({row['id']!s:.40})" * bool(row["id"]) for row in rows], 10)

@@ -1,55 +1,48 @@
-"""The labeling loop, from no labels to rows that are accepted with a guarantee."""
+"""The labeling loop, from no labels to a finished file with a guarantee."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from numbers import Real
+import getpass
+import os
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 
-from csfm._base.arrays import (
-    Array,
-    Codes,
-    Data,
-    Floats,
-    Indices,
-    LabelsLike,
-    RandomState,
-    row_slices,
-)
-from csfm._base.labels import UNLABELED, find_classes, find_unlabeled
-from csfm._base.memory import read_memory_limit
+from csfm._base.arrays import Array, Data, Indices, LabelsLike, RandomState
+from csfm._base.labels import UNLABELED, find_unlabeled
 from csfm._base.state import State, Stored
-from csfm._base.threads import single_threaded_blas
-from csfm._base.validation import check_integer, draw_seed
-from csfm._base.warnings import FitWarning, silenced
+from csfm._base.validation import check_flag, check_integer, draw_seed
+from csfm._base.warnings import silenced, warn
 from csfm.auto import AutoClassifier
-from csfm.auto._classifier import EmbeddedRows
-from csfm.auto._reasons import find_reasons, rank_mistakes
-from csfm.auto._suggest import suggest_first
-from csfm.certificates._tails import check_delta
-from csfm.encoders._encoding import count_rows, take
+from csfm.encoders._encoding import count_rows
 from csfm.encoders._inputs import read_training_input
-from csfm.labeling._answers import Answers
-from csfm.labeling._audit import Acceptance, Audit
-from csfm.labeling._importance import measure_importances
-from csfm.labeling._progress import Progress, count_recent
-from csfm.labeling._stored_rows import export_rows, import_rows
+from csfm.labeling._asking import Asking
+from csfm.labeling._auditing import Audited, draw_audit
+from csfm.labeling._explaining import Explaining
+from csfm.labeling._goals import Find, Finish, Forecast, Goal
+from csfm.labeling._model import Fit, Model
+from csfm.labeling._report import Report, make_report
+from csfm.labeling._result import Result, make_result
+from csfm.labeling._shares import estimate_shares
+from csfm.labeling._spelling import read_answers, similar_class
+from csfm.labeling._table import export_rows, import_rows, table_of
+from csfm.project import DATA, EARLIER, Changes, Event, Project
+from csfm.stats import Acceptance, check_delta, check_rate, check_share
 
-MAX_COMPARED = 5000
 
+class Labeler(Explaining, Stored):
+    """Label a few rows, and have the rest labeled with a guarantee.
 
-class Labeler(Stored):
-    """Label a few rows, and find the others whose predicted labels need no review.
+    Give it a goal, and label what ``suggest`` returns until ``is_done``. Without a goal, ``suggest``
+    and ``label`` only train a model, which ``audit`` and ``accept`` then test. The model is refitted
+    when it is next needed. Rows are always positions in X.
 
-    ``suggest`` and ``label`` train a model, from no labels if need be. ``audit`` then freezes it
-    and draws rows to test it on, and ``accept`` turns their answers into a guarantee. The model is
-    refitted only when it is next needed. A labeler can be copied, pickled, or kept with
-    ``csfm.save``; each of those holds X.
+    A labeler may be used from several threads. It can be copied, pickled, or kept with
+    ``csfm.save``; each of those holds X and the answers, and does not write to the store.
 
     Parameters
     ----------
@@ -57,8 +50,23 @@ class Labeler(Stored):
         Whatever ``AutoClassifier`` takes. It is not copied, and must not be changed.
     y : array-like of shape (n_rows,), optional
         The labels so far, with None, NaN or -1 for the other rows, as for ``AutoClassifier``.
+    goal : Finish or Find, optional
+        By default the store's, if it has one.
+    store : path, optional
+        The project's file, which is made if there is none. Each answer is on the disk before
+        ``label`` returns, and follows its row when X is sorted, cut or grown. Several processes may
+        use it at once.
+    ids : array-like of shape (n_rows,), optional
+        A name for each row. By default a row is known by a column of identifiers, if X has one, or
+        else by its cells.
+    author : str, optional
+        Who answers; by default the user's login name. Authors are asked for different rows.
+    overlap : float, default=0
+        The share of the suggestions that repeat other authors' rows, to measure their agreement.
+    multi_label : bool, default=False
+        Whether an answer is a list of classes. Labels are then given back as tuples.
     classifier : AutoClassifier, optional
-        Its settings are used, such as ``text_model``, ``unlabeled`` or ``memory_limit``.
+        Its settings are used, such as ``text_model``, ``guesses`` or ``memory_limit``.
     random_state : int, RandomState or Generator, optional
         With a seed, the same answers lead to the same suggestions and audits.
 
@@ -67,239 +75,397 @@ class Labeler(Stored):
     classifier_ : AutoClassifier
         Fitted to the training labels, which must hold two classes.
     labels_ : ndarray of objects
-        Each row's given label, or None. The audit's answers are among them.
+        Each row's given label, or None. Copies of a row share its label.
+    classes : dict
+        Every class, with its description.
+    changes : Changes
+        How X differs from the rows that the store saw last.
+    is_done : bool
+        Whether the goal is met, or with no goal whether every row is labeled.
+    keywords : list of str
+        The words that the page highlights. Like ``goal``, they can be assigned.
 
     References
     ----------
-    Angelopoulos, Bates, Candès, Jordan and Lei, "Learn then Test", 2021, and Candès, Ilyas and
-    Zrnic, "Probably Approximately Correct Labels", 2025, pose the problem that ``accept`` solves.
+    Waudby-Smith and Ramdas, "Estimating means of bounded random variables by betting", 2024, give
+    the kind of test that proves a goal. Angelopoulos, Bates, Candès, Jordan and Lei, "Learn then
+    Test", 2021, and Candès, Ilyas and Zrnic, "Probably Approximately Correct Labels", 2025, pose
+    the problem that ``accept`` solves.
 
     Examples
     --------
     >>> from sklearn.datasets import make_blobs
-    >>> from csfm import Labeler
+    >>> from csfm import Finish, Labeler
     >>> X, truth = make_blobs(1000, centers=[[0, 0], [6, 0], [0, 6]], random_state=0)
-    >>> labeler = Labeler(X, random_state=0)
-    >>> for _ in range(2):
+    >>> labeler = Labeler(X, goal=Finish(max_error=0.05), random_state=0)
+    >>> while not labeler.is_done:
     ...     rows = labeler.suggest(10)
     ...     labeler.label(rows, truth[rows])
-    >>> rows = labeler.audit(200)
-    >>> labeler.label(rows, truth[rows])
-    >>> result = labeler.accept(max_error=0.05, delta=0.1)
-    >>> len(result.rows)
-    780
+    >>> result = labeler.result()
+    >>> bool(result.is_given.sum() < 150), bool((result.labels != truth).mean() <= 0.05)
+    (True, True)
     """
-
-    _stored_as = {
-        name: f"_{name}"
-        for name in ("X", "settings", "marker", "answers", "fitted", "fitted_codes")
-    }
-    _caches = ("_views",)
 
     def __init__(
         self,
         X: Data,
         y: LabelsLike | None = None,
         *,
+        goal: Goal | None = None,
+        store: str | os.PathLike[str] | Project | None = None,
+        ids: ArrayLike | None = None,
+        author: str | None = None,
+        overlap: float = 0.0,
+        multi_label: bool = False,
         classifier: AutoClassifier | None = None,
         random_state: RandomState = None,
     ) -> None:
         if not isinstance(classifier, AutoClassifier | None):
             raise TypeError(f"classifier must be an AutoClassifier; got {classifier!r:.60}.")
+        _check_goal(goal)
+        check_flag("multi_label", multi_label)
+        self.author, self.overlap = _check_author(author), check_rate("overlap", overlap)
         settings = AutoClassifier() if classifier is None else clone(classifier)
         seed = draw_seed(settings.random_state if random_state is None else random_state)
         with silenced():  # The first fit warns.
-            checked = read_training_input(clone(settings), X)[0]
+            checked, spec = read_training_input(clone(settings), X)
         # A list of texts is checked into a table of one column, and the model should take lists.
         given: Any = X
         is_list = getattr(X, "ndim", 1) == 1 and getattr(checked, "shape", ())[1:] == (1,)
         is_list = is_list and not hasattr(checked, "columns") and np.ndim(next(iter(given))) == 0
-        self._X = checked[:, 0].tolist() if is_list else checked
-        self._answers = Answers.empty(count_rows(checked))
-        self._fitted: AutoClassifier | None = None
-        self._fitted_codes: Codes | None = None
+        rows = checked[:, 0].tolist() if is_list else checked
 
         # Among later answers, -1 is a class unless y or the settings use it as the marker.
         self._marker = None if settings.unlabeled == "auto" else settings.unlabeled
-        if y is not None:
-            values, is_unlabeled, marker = find_unlabeled(
-                y, count_rows(checked), settings.unlabeled
-            )
+        if y is not None and not multi_label:
+            _, is_unlabeled, marker = find_unlabeled(y, count_rows(rows), settings.unlabeled)
             self._marker = marker if is_unlabeled.any() else self._marker
-            # The order of the rows says nothing of which labels are the latest.
-            rows = np.random.default_rng(seed).permutation(np.flatnonzero(~is_unlabeled))
-            self.label(rows, values[rows])
-            self._answers.n_initial = len(rows)
-        self._settings = settings.set_params(warm_start=True, unlabeled=None, random_state=seed)
+        known = None if y is None else read_answers(y, count_rows(rows), multi_label, self._marker)
+        self._model = Model(
+            settings.set_params(unlabeled=None, random_state=seed), rows, multi_label
+        )
+
+        # The command hands over a project that is open on the file's own cells.
+        self.project = (
+            store if isinstance(store, Project) else Project(Path(store) if store else None)
+        )
+        with self.project.changing() as ledger:
+            if not isinstance(store, Project):
+                self.project.attach(table_of(rows, spec.kinds, ids))
+            if ledger.is_multi_label not in (None, multi_label):
+                raise ValueError(
+                    f"The project's answers were given with multi_label={not multi_label}."
+                )
+            if isinstance(settings.class_names, list | tuple | Mapping):
+                for name in settings.class_names:
+                    if name not in ledger.former_names:
+                        self.add_class(name)
+            if known is not None:
+                self.project.note_data_labels(known)
+            if goal:
+                self.goal = goal
+        if self.changes:
+            warn(str(self.changes))
+
+    @property
+    def multi_label(self) -> bool:
+        return self._model.is_multi_label
+
+    @property
+    def changes(self) -> Changes:
+        return self.project.changes
 
     @property
     def labels_(self) -> Array:
-        return self._answers.names(self._answers.codes)
+        answers = self.project.answers()
+        return answers.names(answers.codes)
 
     @property
-    def classifier_(self) -> AutoClassifier:
-        codes = self._answers.training_codes
-        if self._fitted is None or not np.array_equal(codes, np.asarray(self._fitted_codes)):
-            if _count_classes(codes) < 2:
-                raise NotFittedError(
-                    "There is no model until the training labels hold two classes. Label the rows "
-                    "that suggest() returns."
-                )
-            self._fitted, self._fitted_codes = self._fit(codes), codes
-        return self._fitted
+    def classes(self) -> dict[Any, str]:
+        with self.project.reading() as ledger:
+            return dict(ledger.classes)
+
+    @property
+    def goal(self) -> Goal | None:
+        return self._asking.goal
+
+    @goal.setter
+    def goal(self, goal: Goal | None) -> None:
+        _check_goal(goal)
+        with self.project.changing():
+            if goal != self.goal:
+                self.project.add("goal", self.author, **(vars(goal) if goal else {}))
+
+    @property
+    def keywords(self) -> list[str]:
+        with self.project.reading() as ledger:
+            return list(ledger.settings.get("keywords", ()))
+
+    @keywords.setter
+    def keywords(self, words: list[str]) -> None:
+        self.project.add("settings", self.author, keywords=list(map(str, words)))
+
+    @property
+    def is_done(self) -> bool:
+        return self._asking.is_done()
 
     def suggest(self, n: int = 10) -> Indices:
-        """Return the unlabeled rows that are most worth labeling.
+        """Return the rows to label next.
 
-        With no labels they are typical rows that cover the data, and with one class they are
-        unlike the labeled rows. After that, most are those that would settle the most doubt, and
-        some keep looking for classes that have no label.
+        Conflicts and reopened rows come first. With no labels the rows are typical ones that cover
+        the data; later they are those that teach the model most, or that look for a new class. A
+        goal also asks for the likeliest errors, and for rows drawn at random, which prove it.
 
         Parameters
         ----------
         n : int, default=10
-            How many. Fewer are returned only if fewer are left.
+            How many at most. There are none when the goal is met.
 
         Returns
         -------
         ndarray of int
-            Positions in X, the best first. None is skipped or in the audit.
+            Positions in X. None is a copy of another. Skipped rows, and those that another author
+            was last asked for, come only when nothing else leads to the goal.
         """
-        answers, seed = self._answers, self._settings.random_state
-        is_free, codes = answers.may_be_suggested, answers.training_codes
-        n = min(check_integer("n", n, 0), int(is_free.sum()))
-        if n == 0:
-            return np.empty(0, dtype=np.int64)
-        if _count_classes(codes) < 2:
-            pool = self._embed()
-            choose = partial(suggest_first, pool.rows, pool.features, codes != UNLABELED)
-        else:
-            choose = partial(self.classifier_._diagnostics.suggest)
-        limit = read_memory_limit(self._settings.memory_limit)
-        with single_threaded_blas():  # so that the picks do not depend on the threads
-            rows = choose(count=n, limit=limit, is_free=is_free)
-        is_free[rows] = False  # The model offers only so many, and the rest come at random.
-        others = np.random.default_rng(seed).choice(np.flatnonzero(is_free), n - len(rows), False)
-        return np.concatenate([rows, others])
+        n = check_integer("n", n, 0)
+        return self._asking.suggest(n) if n else np.empty(0, dtype=np.int64)
 
-    def label(self, rows: ArrayLike, answers: LabelsLike | Hashable) -> None:
-        """Give rows their classes. A later answer replaces an earlier one.
+    def label(
+        self,
+        rows: ArrayLike,
+        answers: LabelsLike | Hashable,
+        *,
+        settle: bool = False,
+        author: str | None = None,
+    ) -> None:
+        """Give rows their classes. An author's later answer replaces the earlier one.
 
-        The answers for an open audit's rows test the model, and all others train it.
+        If authors disagree, the row is a conflict and trains nothing. The next answer settles it.
 
         Parameters
         ----------
         rows : int or array-like of int
             Positions in X.
         answers : array-like
-            A class for each row, which may be a new one. None takes a row's label away.
+            A class for each row, which may be a new one, or with ``multi_label`` a list of classes.
+            None takes a row's label away.
+        settle : bool, default=False
+            Whether to overrule other authors at once.
+        author : str, optional
+            Who gave these answers, if not the labeler's author.
         """
         positions = self._check_rows(rows)
         column: Any = answers
-        if np.ndim(rows) == 0 and np.ndim(column) == 0:
+        if np.ndim(rows) == 0 and (self.multi_label or np.ndim(column) == 0):
             column = [answers]
-        if np.ndim(column) == 0 or len(column) != len(positions):
+        if (
+            isinstance(column, str)
+            or not hasattr(column, "__len__")
+            or len(column) != len(positions)
+        ):
             raise ValueError(f"answers must hold one class for each of the {len(positions)} rows.")
-        values, is_unlabeled, _ = find_unlabeled(column, len(positions), self._marker)
-        names = np.full(len(positions), None, dtype=object)
-        if not is_unlabeled.all():
-            classes, codes = find_classes(values[~is_unlabeled])
-            names[~is_unlabeled] = classes[codes]
-        self._answers.record(positions, names.tolist())
+        if len(positions) == 0:
+            return
+        labels = read_answers(column, len(positions), self.multi_label, self._marker)
+        known = self.classes
+        self._add("answer", positions, author, labels=labels, settle=bool(settle))
+        for name in self.classes.keys() - known.keys():
+            if isinstance(name, str) and (similar := similar_class(name, known)):
+                warn(f"The new class {name!r} resembles {similar!r}. If it was a slip, rename it.")
 
-    def skip(self, rows: ArrayLike) -> None:
-        """Never suggest these rows again. In an audit, a row with no answer counts as wrong.
+    def skip(self, rows: ArrayLike, *, author: str | None = None) -> None:
+        """Leave rows unanswered, and out of the suggestions. For a proof they count as wrong.
 
         Parameters
         ----------
         rows : int or array-like of int
             Positions in X.
+        author : str, optional
+            As for ``label``.
         """
-        self._answers.is_skipped[self._check_rows(rows)] = True
+        self._add("skip", self._check_rows(rows), author)
 
-    def progress(self) -> Progress:
-        """Say what the latest labels changed, and whether more are likely to help.
-
-        Returns
-        -------
-        Progress
-            From a comparison with a model that is fitted without those labels.
-        """
-        answers, codes = self._answers, self._answers.training_codes
-        labeled = np.flatnonzero(codes != UNLABELED)
-        n_recent, earlier = count_recent(len(labeled)), codes.copy()
-        earlier[labeled[np.argsort(-answers.turns[labeled])[:n_recent]]] = UNLABELED
-        found, counts = np.unique(codes[labeled], return_counts=True)
-        changed = confidence = None
-        if len(found) > 1 and len(rows := self._sample(np.flatnonzero(codes == UNLABELED))):
-            confidence = float(self._probabilities(rows).max(axis=1).mean())
-            if _count_classes(earlier) > 1:
-                before = self._fit(earlier).transduction_[rows]
-                changed = float(np.mean(before != self.classifier_.transduction_[rows]))
-        return Progress(
-            counts=dict(zip(answers.names(found), counts.tolist(), strict=True)),
-            n_recent=n_recent,
-            new_classes=answers.names(np.setdiff1d(found, earlier)).tolist(),
-            changed=changed,
-            confidence=confidence,
-        )
-
-    def doubtful(self, n: int = 10) -> Indices:
-        """Return the training labels that are likeliest to be mistakes.
-
-        Parameters
-        ----------
-        n : int, default=10
-            How many at most.
+    def undo(self) -> Indices:
+        """Take back this author's last call of ``label``, ``skip`` or ``reopen``.
 
         Returns
         -------
         ndarray of int
-            Positions in X, the likeliest mistake first. Each label is judged by a prediction from
-            the others. With fewer than two classes there is none.
+            Its rows. There are none if nothing is left to undo.
         """
-        n = check_integer("n", n, 0)
-        if _count_classes(self._answers.training_codes) < 2:
-            return np.empty(0, dtype=np.int64)
-        return rank_mistakes(self.classifier_)[:n]
+        with self.project.changing() as ledger:
+            calls = ledger.undoable[self.author]
+            numbers = calls[-1][1] if calls else []
+            if calls:
+                self.project.add("undo", self.author)
+            return self.project.answers().positions(numbers)
 
-    def reasons(self, row: int, n: int = 3) -> Indices:
-        """Return the labeled rows that most decided a row's predicted class.
+    def history(self) -> pd.DataFrame:
+        """Return who answered what and when, the oldest answer first.
 
-        Parameters
-        ----------
-        row : int
-            A position in X. If it is labeled, its own label is not among the reasons.
-        n : int, default=3
-            How many at most.
+        Returns
+        -------
+        DataFrame
+            Its columns are ``row``, ``label``, ``author`` and ``time``. Labels that came with the
+            data have the author "(data)". Skips, undone answers and rows that are gone are left out.
+        """
+        return self.project.history()
+
+    def conflicts(self) -> Indices:
+        """Return the rows on which authors disagree.
 
         Returns
         -------
         ndarray of int
-            Positions in X of rows labeled with that class, the strongest reason first.
+            Positions in X. ``history`` has each author's answer.
         """
-        return self._reasons([check_integer("row", row, 0)], check_integer("n", n, 0))[0]
+        return np.flatnonzero(self.project.answers().is_conflict)
 
-    def importances(self, n: int = 10) -> dict[Any, float]:
-        """Return the columns, or for prose the words, that matter most to the model.
-
-        Parameters
-        ----------
-        n : int, default=10
-            How many at most.
+    def open_rows(self) -> Indices:
+        """Return the rows that are neither labeled nor skipped.
 
         Returns
         -------
-        dict
-            From a column's name or position, or a word in quotation marks, to how much probability
-            moves in the mean row when the column is shuffled or the word deleted. Largest first.
+        ndarray of int
+            Positions in X.
         """
-        n = check_integer("n", n, 0)
-        rows = self._sample(np.arange(len(self._answers.codes)))
-        return measure_importances(self.classifier_, take(self._X, rows), n)
+        answers = self.project.answers()
+        return np.flatnonzero(answers.is_open & ~answers.is_skipped)
+
+    def blind_rows(self) -> Indices:
+        """Return the unanswered rows that were drawn at random, whose guess nobody may be shown.
+
+        Returns
+        -------
+        ndarray of int
+            Positions in X.
+        """
+        return self._asking.blind_rows()
+
+    def add_class(self, name: Hashable, description: str | None = None) -> None:
+        """Offer a class before any row has it, or describe a known one.
+
+        Parameters
+        ----------
+        name : str or int
+        description : str, optional
+            A line for the people who label.
+        """
+        name = self._check_name(name)
+        with self.project.changing() as ledger:
+            if name not in ledger.classes or description not in (None, ledger.classes[name]):
+                self.project.add("class", self.author, name=name, description=description)
+
+    def rename(self, names: Mapping[Any, Any]) -> None:
+        """Rename classes. A goal or an audit goes on as if they had always had these names.
+
+        Parameters
+        ----------
+        names : dict
+            From each old name to the new. Onto a known class, it merges the two for good.
+        """
+        pairs = [[self._known(old), self._check_name(new)] for old, new in names.items()]
+        self.project.add("rename", self.author, pairs=pairs)
+
+    def reopen(self, name: Hashable) -> Indices:
+        """Take a class's answers away and ask for those rows again, so as to split it.
+
+        Parameters
+        ----------
+        name : a class
+
+        Returns
+        -------
+        ndarray of int
+            Its rows.
+        """
+        with self.project.changing():
+            answers = self.project.answers()
+            rows = np.flatnonzero(answers.members([self._known(name)])[answers.codes, 0])
+            self._add("reopen", rows[answers.turns[rows] != 0], None)
+        return rows
+
+    def remaining(self, max_error: float | None = None) -> Forecast:
+        """Forecast how many more labels the goal needs. Early forecasts tend to be too high.
+
+        Parameters
+        ----------
+        max_error : float, optional
+            Forecast for ``Finish(max_error)`` instead. With no goal it is 0.05.
+
+        Returns
+        -------
+        Forecast
+            A whole number, which ``print`` puts in a sentence.
+        """
+        goal = self.goal or Finish()
+        return self._asking.forecast(goal if max_error is None else Finish(max_error, goal.delta))
+
+    def forecasts(self) -> list[tuple[int, int]]:
+        """Return the forecasts that were made on the way.
+
+        Returns
+        -------
+        list of (int, int)
+            The labels that had been given, and about how many more were then needed.
+        """
+        with self.project.reading() as ledger:
+            return sorted(ledger.forecasts.items())
+
+    def result(self) -> Result:
+        """Return every row's final label, and what is proved of them.
+
+        Returns
+        -------
+        Result
+            ``print`` gives its statement.
+        """
+        return make_result(self._asking)
+
+    def shares(self, delta: float = 0.05) -> pd.DataFrame:
+        """Estimate each class's share of all the rows, from a goal's or an audit's random draws.
+
+        Counting the final labels would miss the rows that wrong guesses hide. Until rows have been
+        drawn, the intervals allow every unlabeled row to have any class.
+
+        Parameters
+        ----------
+        delta : float, default=0.05
+            About the chance that an interval misses its class's share.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by class, with the columns ``estimate``, ``low`` and ``high``.
+        """
+        return estimate_shares(self._asking, check_delta(delta))
+
+    def report(self) -> Report:
+        """Return the statement, the shares, each class's quality and the authors' agreement.
+
+        Returns
+        -------
+        Report
+            With ``to_html()`` and ``to_dict()``.
+        """
+        return make_report(self._asking)
+
+    def keep(self, store: str | os.PathLike[str]) -> None:
+        """Write the answers so far to a new store, and keep later ones there.
+
+        Parameters
+        ----------
+        store : path
+        """
+        self.project.move_to(Path(store))
 
     def audit(
-        self, n: int, *, max_error: float = 0.05, random_state: RandomState = None
+        self,
+        n: int,
+        *,
+        max_error: float = 0.05,
+        delta: float = 0.05,
+        random_state: RandomState = None,
     ) -> Indices:
         """Freeze the model, and draw unlabeled rows at random to test it on.
 
@@ -310,30 +476,30 @@ class Labeler(Stored):
         Parameters
         ----------
         n : int
-            How many rows to draw. Fewer are returned only if fewer are left. An audit grows in
-            steps of half its size, so an enlargement is rounded up to the next step.
+            How many rows to draw. Fewer are returned if fewer are left, or if some are copies. An
+            audit grows in steps of half its size, so an enlargement is rounded up to the next step.
         max_error : float, default=0.05
             The ``max_error`` at which a new audit accepts the most. Any other stays valid.
+        delta : float, default=0.05
+            The ``delta`` with which ``result`` accepts rows.
         random_state : int, RandomState or Generator, optional
             By default the labeler's.
 
         Returns
         -------
         ndarray of int
-            Positions in X. Label them all, without looking at the predictions.
+            Positions in X. Label them all, without looking at the predictions. Their answers test
+            the model, and do not train it.
         """
-        n, max_error = check_integer("n", n, 1), _check_max_error(max_error)
-        seed = draw_seed(self._settings.random_state if random_state is None else random_state)
-        answers = self._answers
-        if not np.any(answers.codes == UNLABELED):
-            raise ValueError("Every row is labeled, so there is nothing to audit.")
-        audit = answers.open_audit if answers.is_audit_current else self._freeze(max_error)
-        answers.start_audit(audit.enlarged(n, seed))
-        return answers.drawn[len(audit.drawn) :].copy()
+        terms = check_integer("n", n, 1), check_share("max_error", max_error), check_delta(delta)
+        seed = self._model.seed if random_state is None else draw_seed(random_state)
+        return draw_audit(self.project, self._model, self.author, *terms, seed)
 
     def end_audit(self) -> None:
         """Let the audit's answers train the model. ``accept`` then needs a new audit."""
-        self._answers.end_audit()
+        with self.project.changing() as ledger:
+            if ledger.open_audit:
+                self.project.add("end_audit", self.author)
 
     def accept(
         self, max_error: float = 0.05, delta: float = 0.05, *, label: Hashable = None
@@ -342,7 +508,8 @@ class Labeler(Stored):
 
         With probability ``1 - delta``, at most a share ``max_error`` of these very rows have a
         wrong label. That holds however the training labels were chosen, and for every
-        ``max_error`` at once. It assumes only that the audit's answers are right.
+        ``max_error`` at once. It assumes only that the audit's answers are right. If the audit shows
+        that a class is being missed, the rows that may hide it are held back.
 
         Parameters
         ----------
@@ -357,8 +524,12 @@ class Labeler(Stored):
         Acceptance
             Its ``rows`` and ``labels``, which are those of the frozen model.
         """
-        only = None if label is None else self._code_of(label)
-        return self._answers.accept(_check_max_error(max_error), check_delta(delta), only)
+        max_error, delta, only = check_share("max_error", max_error), check_delta(delta), None
+        if label is not None:
+            name = self._known(label)
+            with self.project.reading() as ledger:
+                only = ledger.code_of((name,) if self.multi_label else name)
+        return Audited.of(self.project).accept(max_error, delta, only)
 
     def error_bound(self, delta: float = 0.05) -> float:
         """Bound the frozen model's error on all the unlabeled rows.
@@ -373,7 +544,7 @@ class Labeler(Stored):
         float
             At most this share of them is predicted wrongly.
         """
-        return self._answers.open_audit.error_bound(self._answers.codes, check_delta(delta))
+        return Audited.of(self.project).error_bound(check_delta(delta))
 
     def recall_bound(self, label: Hashable, delta: float = 0.05) -> float:
         """Bound the frozen model's recall of one class on the unlabeled rows.
@@ -389,93 +560,84 @@ class Labeler(Stored):
         float
             At least this share of the class's unlabeled rows is predicted as it.
         """
-        answers = self._answers
-        return answers.open_audit.recall_bound(
-            answers.codes, self._code_of(label), check_delta(delta)
-        )
+        return Audited.of(self.project).recall_bound(self._known(label), check_delta(delta))
 
     def __repr__(self) -> str:
-        codes = self._answers.codes
+        codes = self.project.answers().codes
         return f"<Labeler: {np.count_nonzero(codes != UNLABELED):,} of {len(codes):,} rows labeled>"
 
+    @property
+    def _asking(self) -> Asking:
+        return Asking(self.project, self._model, self.author, self.overlap)
+
+    def _add(self, kind: str, rows: Indices, author: str | None, **fields: Any) -> None:
+        author = self.author if author is None else _check_author(author)
+        if len(rows):
+            self.project.add(kind, author, rows=self.project.numbers[rows].tolist(), **fields)
+
+    def _check_name(self, name: Any) -> Any:
+        if (checked := read_answers([name], 1, False, self._marker)[0]) is None:
+            raise ValueError(f"{name!r} means no label, and cannot name a class.")
+        return checked
+
+    def _known(self, name: Any) -> Any:
+        classes = list(self.classes)
+        if name not in classes:
+            raise ValueError(f"{name!r} is not one of the classes {classes}.")
+        return classes[classes.index(name)]
+
+    def _renamed(self) -> State:
+        with self.project.reading():
+            fit, answers, events = self._model.latest, self.project.answers(), self.project.events
+            return {
+                "X": self._model.X,
+                "settings": self._model.settings,
+                "marker": self._marker,
+                "author": self.author,
+                "overlap": self.overlap,
+                "multi_label": self.multi_label,
+                "events": list(map(tuple, events)),
+                "numbers": self.project.numbers,
+                "fitted": fit.classifier if fit and not fit.count_changes(answers) else None,
+            }
+
     def _export_state(self) -> State:
-        return super()._export_state() | {"X": export_rows(self._X)}
+        return self._renamed() | {"X": export_rows(self._model.X)}
 
     def _import_state(self, state: State) -> None:
-        super()._import_state(state | {"X": import_rows(state["X"])})
-
-    def _freeze(self, max_error: float) -> Audit:
-        """Predict the unlabeled rows with a model of all the answers, and rank them."""
-        answers = self._answers
-        if _count_classes(answers.codes) > 1:
-            answers.end_audit()
-        classifier, rows = self.classifier_, np.flatnonzero(answers.codes == UNLABELED)
-        predicted, confidence = np.empty(len(rows), dtype=np.int32), np.empty(len(rows))
-        codes = answers.code_classes(classifier.classes_.tolist())
-        for block in row_slices(len(rows)):
-            probabilities = self._probabilities(rows[block])
-            predicted[block] = codes[probabilities.argmax(axis=1)]
-            confidence[block] = probabilities.max(axis=1)
-        order = np.argsort(-confidence, kind="stable")
-        return Audit(rows[order], predicted[order], rows[:0], max_error, answers.n_audits + 1, 0)
-
-    def _fit(self, codes: Codes) -> AutoClassifier:
-        """Each fit is a new object, so a model that the user holds never changes."""
-        with self._lending_views() as classifier, silenced(FitWarning):
-            classifier._were_suggested = self._answers.were_suggested
-            return classifier.fit(self._X, self._answers.names(codes))
-
-    def _embed(self) -> EmbeddedRows:
-        with self._lending_views() as classifier:
-            return classifier._prepare_views(self._X)
-
-    @contextmanager
-    def _lending_views(self) -> Iterator[AutoClassifier]:
-        """Yield an unfitted classifier that keeps its label-free views here."""
-        classifier = clone(self._settings)
-        classifier._kept = vars(self).pop("_views", (None, None))
-        yield classifier
-        self._views = vars(classifier).pop("_kept")
-
-    def _probabilities(self, rows: Sequence[int] | Indices) -> Floats:
-        probabilities: Floats = self.classifier_.predict_proba(take(self._X, np.asarray(rows)))
-        return probabilities
-
-    def _reasons(self, rows: Sequence[int], n: int) -> list[Indices]:
-        classifier, positions = self.classifier_, self._check_rows(rows)
-        if "_views" not in vars(self):
-            self._embed()
-        predicted = self._probabilities(positions).argmax(axis=1)
-        return find_reasons(classifier, self._views[1], self._X, positions, predicted, n)
-
-    def _sample(self, rows: Indices) -> Indices:
-        return np.random.default_rng(self._settings.random_state).permutation(rows)[:MAX_COMPARED]
-
-    def _check_rows(self, rows: ArrayLike) -> Indices:
-        positions, n_rows = np.atleast_1d(rows), len(self._answers.codes)
-        if positions.size and not (
-            positions.ndim == 1
-            and positions.dtype.kind in "iu"
-            and 0 <= positions.min() <= positions.max() < n_rows
+        X, settings, numbers = import_rows(state["X"]), state["settings"], state["numbers"]
+        self._model, self._marker = Model(settings, X, state["multi_label"]), state["marker"]
+        self.author, self.overlap = _check_author(state["author"]), state["overlap"]
+        events = [Event(*event) for event in state["events"]]
+        if numbers is None:  # Format version 2 knew its rows by their positions.
+            self.project = Project()
+            with silenced():
+                kinds = read_training_input(clone(settings), X)[1].kinds
+            self.project.attach(table_of(X, kinds, None))
+            events = self.project.events + events
+            numbers = self.project.numbers
+        self.project = Project(None, events)
+        if len(numbers) != count_rows(X) or not 0 <= numbers.min() <= numbers.max() < len(
+            self.project.ledger.states
         ):
-            raise ValueError(
-                f"rows must be positions in X, from 0 to {n_rows - 1}; got {rows!r:.60}."
-            )
-        return positions.astype(np.int64).ravel()
-
-    def _code_of(self, label: Any) -> int:
-        if label not in self._answers.classes:
-            raise ValueError(f"{label!r} is not one of the classes {self._answers.classes}.")
-        return self._answers.classes.index(label)
+            raise ValueError("its rows do not match its answers")
+        self.project.use_rows(numbers)
+        if fitted := state["fitted"]:
+            answers = self.project.answers()
+            classes = fitted.classes_.tolist()
+            self._model.latest = Fit(answers.labels, answers.training_codes, classes, fitted)
 
 
-def _count_classes(codes: Codes) -> int:
-    return len(np.unique(codes[codes != UNLABELED]))
+def _check_goal(goal: object) -> None:
+    if not isinstance(goal, Finish | Find | None):
+        raise TypeError(f"goal must be Finish(...), Find(...) or None; got {goal!r:.60}.")
 
 
-def _check_max_error(max_error: object) -> float:
-    if not (isinstance(max_error, Real) and 0 < float(max_error) < 1):
-        raise ValueError(
-            f"max_error must lie strictly between 0 and 1: pass 0.05 for 5%; got {max_error!r}."
-        )
-    return float(max_error)
+def _check_author(author: str | None) -> str:
+    if author is None:
+        with suppress(KeyError, OSError, ImportError):  # A container's user may have no name.
+            return getpass.getuser()
+        return "user"
+    if not isinstance(author, str) or author.strip() in ("", DATA, EARLIER):
+        raise ValueError(f"author must be a name; got {author!r:.60}.")
+    return author.strip()

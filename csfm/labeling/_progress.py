@@ -1,16 +1,17 @@
-"""What the latest labels changed, and whether more are likely to help."""
+"""What the latest labels changed."""
 
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from csfm._base.labels import UNLABELED
+from csfm.labeling._model import Model
+from csfm.project import Answers
+
 # The model counts as settled once its latest labels change fewer predictions than this.
 SETTLED_BELOW = 0.02
-MIN_RECENT = 10
-
-
-def count_recent(n_labels: int) -> int:
-    """A fixed number of labels would change less and less, whether or not learning goes on."""
-    return min(n_labels, max(MIN_RECENT, n_labels // 4))
+MIN_RECENT, MAX_COMPARED = 10, 5000
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Progress:
 
     @property
     def is_settled(self) -> bool:
-        """Whether more labels are unlikely to help much."""
+        """Whether the latest labels changed little. A rare class may be missing all the same."""
         return self.changed is not None and self.changed < SETTLED_BELOW and not self.new_classes
 
     def __str__(self) -> str:
@@ -54,11 +55,32 @@ class Progress:
         if self.changed is None:
             return "It is too early to tell how the model is doing. Label more rows."
         found = f"The last {self.n_recent:,} labels changed {self.changed:.1%} of the predictions"
-        if self.new_classes:
-            names = ", ".join(map(str, self.new_classes[:5])) + ", ..." * (
-                len(self.new_classes) > 5
-            )
-            return f"{found}, and were the first of {names}. More labels are likely to help."
-        if self.is_settled:
-            return f"{found}. More are unlikely to help much; an audit can show what to accept."
-        return f"{found}. More labels are likely to help."
+        if not self.new_classes:
+            return f"{found}."
+        names = [*map(str, self.new_classes[:5]), *(["..."] if len(self.new_classes) > 5 else [])]
+        return f"{found}, and were the first of {', '.join(names)}."
+
+
+def measure_progress(model: Model, answers: Answers) -> Progress:
+    """Compare the model with one that is fitted without the latest labels."""
+    codes = answers.training_codes
+    labeled = np.flatnonzero(codes != UNLABELED)
+    # A fixed number of labels would change less and less, whether or not learning goes on.
+    n_recent = min(len(labeled), max(MIN_RECENT, len(labeled) // 4))
+    turns, earlier = answers.turns[labeled], codes.copy()
+    earlier[labeled[np.lexsort((np.abs(turns), turns > 0))[len(labeled) - n_recent :]]] = UNLABELED
+    classes, earlier_classes = answers.classes_in(codes), answers.classes_in(earlier)
+    rows = np.random.default_rng(model.seed).permutation(np.flatnonzero(codes == UNLABELED))
+    rows, changed, confidence = rows[:MAX_COMPARED], None, None
+    if len(rows) and (now := model.fit(answers)).classifier:
+        confidence = float(1 - model.predict(now, rows).doubts.mean())
+        if (before := model.fit_apart(answers, earlier)).classifier:
+            guesses = [model.predict(fit, rows).guessed_labels() for fit in (before, now)]
+            changed = float(np.mean(guesses[0] != guesses[1]))
+    return Progress(
+        counts=dict(zip(classes, answers.counts(classes, codes).tolist(), strict=True)),
+        n_recent=n_recent,
+        new_classes=[name for name in classes if name not in earlier_classes],
+        changed=changed,
+        confidence=confidence,
+    )

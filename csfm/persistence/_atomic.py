@@ -1,18 +1,42 @@
-"""Writing a file so that readers see the old contents or the new, never a part."""
+"""Writing a file so that readers see the old contents or the new, and only those who may."""
 
 import os
 import secrets
+import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from contextvars import ContextVar
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO
 
-from csfm._base.system import give_name, open_unnamed
-
 # A partial file that nothing has written to for this long has lost its writer.
 ABANDONED_SECONDS = 3600
+
+_mode: ContextVar[int] = ContextVar("mode", default=0o666)
+
+
+def creation_mode() -> int:
+    """Return the permissions of a new file, before the umask."""
+    return _mode.get()
+
+
+@contextmanager
+def as_private_as(inputs: Iterable[Path | None]) -> Iterator[None]:
+    """Keep the files that are written within from those who cannot read all of these."""
+    mode = _mode.get()
+    for path in inputs:
+        if path and path.exists():
+            allowed = path.stat().st_mode
+            mode &= (
+                0o600 | 0o060 * bool(allowed & stat.S_IRGRP) | 0o006 * bool(allowed & stat.S_IROTH)
+            )
+    token = _mode.set(mode)
+    try:
+        yield
+    finally:
+        _mode.reset(token)
 
 
 @contextmanager
@@ -29,34 +53,30 @@ def replacing(path: str | os.PathLike[str], *, sync: bool = True) -> Iterator[Bi
     if not os.path.isdir(folder):
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {folder}.")
     _remove_abandoned(os.path.abspath(folder))
-    partial = os.path.join(folder, f".csfm-{secrets.token_hex(8)}.partial")
+    # tempfile would make it private, and the umask cannot be read to undo that.
+    temporary = os.path.join(folder, f".csfm-{secrets.token_hex(8)}.partial")
+    mode = _mode.get() & (os.stat(target).st_mode if is_replaced else 0o666)
     try:
-        unnamed = open_unnamed(folder)
-        with unnamed or open(partial, "xb") as file:
+        with open(temporary, "xb", opener=partial(os.open, mode=mode)) as file:
             if is_replaced:
-                os.chmod(file.fileno() if unnamed else partial, os.stat(target).st_mode)
+                os.chmod(temporary, mode)
             yield file
             file.flush()
             if sync:
                 os.fsync(file.fileno())
-            if unnamed:
-                with suppress(FileExistsError):
-                    give_name(file, target)
-                    return
-                give_name(file, partial)
-        os.replace(partial, target)
+        os.replace(temporary, target)
     except BaseException as error:
         with suppress(OSError):
-            os.unlink(partial)
+            os.unlink(temporary)
         # A failed write, as on a full disk, names no file.
-        if isinstance(error, OSError) and error.errno and error.filename in (None, partial):
+        if isinstance(error, OSError) and error.errno and error.filename in (None, temporary):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
 
 
 @lru_cache(maxsize=64)  # Once is enough, and a checkpoint's folder is long.
 def _remove_abandoned(folder: str) -> None:
-    for partial in Path(folder).glob(f".csfm-{'[0-9a-f]' * 16}.partial"):
+    for path in Path(folder).glob(f".csfm-{'[0-9a-f]' * 16}.partial"):
         with suppress(OSError):
-            if time.time() - partial.stat().st_mtime > ABANDONED_SECONDS:
-                partial.unlink()
+            if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                path.unlink()

@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-SHEET, JOURNAL = Path("rows.to-label.csv"), Path("rows.csv.csfm-journal")
+SHEET, STORE = Path("rows.to-label.csv"), Path("rows.csv.csfm-project")
 
 
 @pytest.fixture
@@ -61,9 +61,9 @@ def test_from_no_labels_to_accepted_rows(run, rows, fill, cells):
 def test_fit_reads_a_filled_sheet_and_writes_nothing_to_it(run, rows, fill):
     run("suggest rows.csv --out todo.csv")
     fill("todo.csv")
-    before = JOURNAL.read_bytes()
+    before = STORE.read_bytes()
     assert json.loads(run("fit rows.csv --json").out)["labeled"] == 20
-    assert JOURNAL.read_bytes() == before
+    assert STORE.read_bytes() == before
     assert json.loads(run("suggest rows.csv --json").out)["out"] == "todo.csv"
 
 
@@ -88,7 +88,6 @@ def test_blanks_come_back_and_skips_do_not_and_spellings_are_one(run, rows, cell
     ("change", "message"),
     [
         (lambda sheet: sheet.drop(columns="csfm_row"), "not a sheet"),
-        (lambda sheet: sheet.assign(notes="ask Sam"), "'notes' would be lost"),
         (lambda sheet: sheet.assign(csfm_row="r1-000000"), "names no row"),
         (lambda sheet: sheet.assign(csfm_row=sheet["csfm_row"][0]), "second, different label"),
     ],
@@ -106,16 +105,6 @@ def test_no_other_file_is_written_over(run, rows):
     assert "is an input" in run("suggest rows.csv --out rows.csv", 1).err
     assert "not a sheet" in run("suggest rows.csv --out table.csv", 1).err
     assert Path("table.csv").read_bytes() == before
-
-
-def test_changed_rows_are_noticed_but_new_labels_and_line_ends_are_no_change(run, rows):
-    run("suggest rows.csv")
-    rows.loc[:1, "class"] = ["low", "high"]
-    rows.to_csv("rows.csv", index=False, lineterminator="\r\n")
-    assert json.loads(run("suggest rows.csv --json").out)["classes"] == {"high": 1, "low": 1}
-    rows[::-1].to_csv("rows.csv", index=False)
-    for command in ("suggest", "fit"):
-        assert "answers for other data" in run(f"{command} rows.csv", 1).err
 
 
 def test_formulas_in_the_data_stay_text_in_the_sheet(run, rows, cells):

@@ -1,19 +1,14 @@
 import errno
 import os
-import subprocess
 import sys
 
 import pytest
 
-from csfm.persistence import _atomic as atomic
-from csfm.persistence._atomic import replacing
+from csfm.persistence import as_private_as, replacing
 
 
-@pytest.fixture(params=["unnamed", "named"])
-def target(request, tmp_path, monkeypatch):
-    """An old file, on a system with and without files that have no name."""
-    if request.param == "named":
-        monkeypatch.setattr(atomic, "open_unnamed", lambda folder: None)
+@pytest.fixture
+def target(tmp_path):
     (tmp_path / "model").write_bytes(b"old")
     return tmp_path / "model"
 
@@ -37,16 +32,18 @@ def test_a_full_disk_names_the_file_and_leaves_the_old_one(target):
     assert contents(target.parent) == {"model": b"old"}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has files without a name.")
-def test_a_killed_writer_leaves_nothing(tmp_path):
-    script = (
-        "import os, runpy\n"
-        f"with runpy.run_path({atomic.__file__!r})['replacing']('model') as file:\n"
-        "    file.write(bytes(100_000))\n"
-        "    os.kill(os.getpid(), 9)"
-    )
-    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
-    assert contents(tmp_path) == {}
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such permissions.")
+@pytest.mark.parametrize(("data", "most"), [(0o600, 0o600), (0o440, 0o660), (0o644, 0o666)])
+def test_outputs_are_no_more_readable_than_the_data(target, data, most):
+    target.chmod(0o666)
+    source, new, plain = map(target.with_name, ("data", "new", "plain"))
+    source.touch()
+    source.chmod(data)
+    plain.touch()
+    with as_private_as([source]), replacing(target), replacing(new):
+        pass
+    assert target.stat().st_mode & 0o777 == most
+    assert new.stat().st_mode & 0o777 == most & plain.stat().st_mode
 
 
 def test_only_abandoned_partial_files_are_removed(target):

@@ -136,7 +136,8 @@ def test_progress_settles_on_an_easy_problem_and_not_on_a_hard_one():
     X, truth = make_classification(600, 20, n_informative=15, random_state=0)
     hard = teach(Labeler(X, random_state=0), truth, 2).progress()
     assert hard.changed > 0.05
-    assert "More labels are likely to help" in str(hard)
+    assert not hard.is_settled
+    assert "unlikely" not in str(easy)
 
 
 def test_flipped_labels_are_the_most_doubtful():
@@ -209,17 +210,21 @@ def test_later_training_leaves_the_frozen_predictions_alone(audited):
     assert len(after.rows) > 0
 
 
+def audit_of(labeler):
+    return labeler.project.ledger.open_audit.audit
+
+
 def test_a_second_audit_is_paid_for_and_a_finished_one_trains(audited):
     labeler, first, truth = audited
     more = labeler.audit(1)
     labeler.label(more, truth[more])
     assert labeler.accept(0.1).n_audited == 300
-    assert (labeler._answers.audit.number, labeler._answers.audit.step) == (1, 2)
+    assert (audit_of(labeler).number, audit_of(labeler).step) == (1, 2)
 
     teach(labeler, truth, 1)
     second = labeler.audit(50)
     assert not set(second) & {*first, *more}
-    assert (labeler._answers.audit.number, labeler._answers.audit.step) == (2, 1)
+    assert (audit_of(labeler).number, audit_of(labeler).step) == (2, 1)
     assert labeler.accept().n_unanswered == labeler.accept().n_audited == 50
     assert sum(labeler.progress().counts.values()) == 340
     labeler.end_audit()

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from csfm.labeling._audit import Audit, share_of_delta
-from csfm.labeling._limits import crossing_probability, error_limits
+from csfm.stats._audit import Audit, share_of_delta
+from csfm.stats._limits import crossing_probability, error_limits
 
-CLASSES = np.array([0, 1])
 NOTHING = np.empty(0, dtype=np.int64)
 
 
@@ -25,7 +24,8 @@ def answered(truth, rows):
 
 
 def accept(audit, truth):
-    return audit.accept(answered(truth, audit.drawn), CLASSES, 0.05, 0.1)
+    codes = answered(truth, audit.drawn)
+    return audit.accept(codes, codes < 0, 0.05, 0.1)
 
 
 def has_failed(result, truth):
@@ -69,7 +69,7 @@ def test_no_pattern_of_errors_fails_more_often_than_delta():
         for audit in audits:
             codes = answered(truth, audit.drawn)
             if (key := codes.tobytes()) not in results:
-                results[key] = audit.accept(codes, CLASSES, 0.5, delta)
+                results[key] = audit.accept(codes, codes < 0, 0.5, delta)
             failures.append(has_failed(results[key], truth))
         worst = max(worst, np.mean(failures))
     assert delta / 3 < worst <= delta
@@ -123,8 +123,8 @@ def test_skipping_the_hard_rows_gains_nothing():
     for seed in range(20):
         audit = frozen(predicted).enlarged(300, seed)
         easy = audit.drawn[truth[audit.drawn] == 0]
-        honest = audit.accept(answered(truth, audit.drawn), CLASSES, 0.1, 0.1)
-        skipping = audit.accept(answered(truth, easy), CLASSES, 0.1, 0.1)
+        honest = audit.accept(codes := answered(truth, audit.drawn), codes < 0, 0.1, 0.1)
+        skipping = audit.accept(codes := answered(truth, easy), codes < 0, 0.1, 0.1)
         assert np.array_equal(skipping.rows, honest.rows)
         assert skipping.n_unanswered == honest.n_wrong > 0
 
@@ -139,9 +139,9 @@ def test_the_bounds_on_error_precision_and_recall_hold_and_say_something():
         codes = answered(truth, audit.drawn)
         error = np.mean((truth != predicted)[codes < 0])
         recall = predicted[(codes < 0) & (truth == 1)].mean()
-        error_gaps.append(audit.error_bound(codes, 0.1) - error)
-        recall_gaps.append(recall - audit.recall_bound(codes, 1, 0.1))
-        result = audit.accept(codes, CLASSES, 0.1, 0.1, only=1)
+        error_gaps.append(audit.error_bound(codes, codes < 0, 0.1) - error)
+        recall_gaps.append(recall - audit.recall_bound(codes, codes < 0, np.array([False, True, False]), 0.1))
+        result = audit.accept(codes, codes < 0, 0.1, 0.1, only=1)
         assert np.all(result.labels == 1)
         failures.append(has_failed(result, truth))
         sizes.append(len(result.rows))

@@ -29,6 +29,14 @@ def check_rate(name: str, rate: object) -> float:
     return float(rate)
 
 
+def check_share(name: str, share: object) -> float:
+    if not (isinstance(share, Real) and 0 < float(share) < 1):
+        raise ValueError(
+            f"{name} must lie strictly between 0 and 1: pass 0.05 for 5%; got {share!r}."
+        )
+    return float(share)
+
+
 def round_up(bound: float) -> float:
     return min(1.0, bound + ROUNDING)
 

@@ -1,4 +1,4 @@
-"""How many wrong rows an audit can have missed. docs/labeling.md proves the bound.
+"""How many wrong rows an audit can have missed. docs/proofs.md proves the bound.
 
 Draw n of N rows at random. List the wrong rows in an order fixed before the draw, and let X(t)
 count the drawn ones among the first t. The law of X does not depend on which rows are wrong, so

@@ -1,0 +1,165 @@
+"""The classifier behind a labeler, refitted when it is needed."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from csfm._base.arrays import Array, Codes, Floats, Indices, Mask
+from csfm._base.labels import UNLABELED
+from csfm._base.warnings import FitWarning, silenced
+from csfm.auto import AutoClassifier
+from csfm.auto._learner import Learner
+from csfm.project import Answers, Label
+
+BLOCK_ROWS = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    labels: list[Label]
+    codes: Codes  # that it was trained on
+    classes: list[Any]
+    classifier: AutoClassifier | None  # None while the labels cannot train one
+
+    def count_changes(self, answers: Answers) -> float:
+        """A new or renamed class counts as infinitely many."""
+        is_renamed = answers.labels[: len(self.labels)] != self.labels
+        if is_renamed or not set(answers.classes_in(answers.training_codes)) <= set(self.classes):
+            return np.inf
+        return int(np.count_nonzero(answers.training_codes != self.codes))
+
+
+@dataclass(frozen=True)
+class Prediction:
+    classes: list[Any]
+    probabilities: Array  # a row for each row, and a column for each class
+    is_multi_label: bool
+
+    @cached_property
+    def guesses(self) -> tuple[list[Label], Indices]:
+        """The likeliest labels, and each row's index among them."""
+        if not self.is_multi_label:
+            return self.classes, self.probabilities.argmax(axis=1)
+        packed = np.packbits(self.probabilities > 0.5, axis=1)
+        _, firsts, indices = np.unique(packed, return_index=True, return_inverse=True, axis=0)
+        names = np.array(self.classes, dtype=object)
+        return [tuple(names[row > 0.5]) for row in self.probabilities[firsts]], indices.ravel()
+
+    @cached_property
+    def doubts(self) -> Floats:
+        """The model's own chance that each guess is wrong."""
+        if self.is_multi_label:
+            return np.asarray(1 - np.maximum(self.probabilities, 1 - self.probabilities).prod(1))
+        return np.asarray(1 - self.probabilities.max(axis=1))
+
+    def guessed_labels(self) -> Array:
+        labels, indices = self.guesses
+        return np.asarray(np.fromiter(labels, dtype=object)[indices])
+
+    def doubts_about(self, rows: Indices, members: Mask, codes: Codes) -> Floats:
+        """Return the chance that other guesses are wrong. ``members`` has each code's classes."""
+        if self.is_multi_label:
+            chances = np.where(
+                members[codes], self.probabilities[rows], 1 - self.probabilities[rows]
+            )
+            return np.asarray(1 - chances.prod(axis=1))
+        chances = self.probabilities[rows, members.argmax(axis=1)[codes]]
+        return np.asarray(1 - chances * members.any(axis=1)[codes])
+
+
+class Model:
+    """One fit runs at a time. Each is a new object, so a model that the user holds never changes."""
+
+    def __init__(self, settings: AutoClassifier, X: Any, is_multi_label: bool) -> None:
+        self.settings, self.X, self.is_multi_label = settings, X, is_multi_label
+        self.seed: Any = settings.random_state
+        self.latest: Fit | None = None
+        self.lock = threading.RLock()
+        self._predicted: tuple[Fit, Prediction] | None = None
+        self._ranked: tuple[Any, Fit, Floats] | None = None
+
+    @cached_property
+    def learner(self) -> Learner:
+        return Learner(self.settings, self.X)
+
+    def fit(self, answers: Answers, growth: float = 0) -> Fit:
+        """Return the latest fit, unless over that share of the labels has changed since."""
+        with self.lock:
+            if self.latest is None or self._is_stale(self.latest, answers, growth):
+                self.latest = self.fit_apart(answers, answers.training_codes)
+            return self.latest
+
+    def fit_apart(self, answers: Answers, codes: Codes) -> Fit:
+        classes = answers.classes_in(codes)
+        untrained = Fit(answers.labels, codes, classes, None)
+        with self.lock, silenced(FitWarning):
+            if self.is_multi_label and classes:
+                y = np.where(
+                    codes[:, None] == UNLABELED, np.int8(-1), answers.members(classes)[codes]
+                )
+                classifier = self.learner.fit(y, suggested=answers.were_suggested, classes=classes)
+            elif len(classes) > 1 or not (
+                self.is_multi_label or getattr(self.learner, "needs_labels", True)
+            ):
+                classifier = self.learner.fit(
+                    answers.names(codes), suggested=answers.were_suggested
+                )
+            else:
+                return untrained
+        return replace(untrained, classes=classifier.classes_.tolist(), classifier=classifier)
+
+    def predict(self, fit: Fit, rows: Indices | None = None) -> Prediction:
+        """With no classifier, every row is guessed to be of the one class, or of none."""
+        with self.lock:
+            if self._predicted and self._predicted[0] is fit:
+                whole = self._predicted[1]
+                return (
+                    whole
+                    if rows is None
+                    else replace(whole, probabilities=whole.probabilities[rows])
+                )
+            wanted = np.arange(len(fit.codes)) if rows is None else rows
+            classes: Sequence[Any] = fit.classes or [None]
+            probabilities = np.ones((len(wanted), len(classes)), dtype=np.float32)
+            for start in range(0, len(wanted) if fit.classifier else 0, BLOCK_ROWS):
+                assert fit.classifier
+                block = slice(start, start + BLOCK_ROWS)
+                probabilities[block] = self.learner.probabilities(fit.classifier, wanted[block])
+            if self.is_multi_label and not fit.classes:
+                probabilities[:] = 0
+            prediction = Prediction(list(classes), probabilities, self.is_multi_label)
+            if rows is None:
+                self._predicted = fit, prediction
+            return prediction
+
+    def rank(self, answers: Answers, label: Any, growth: float) -> Floats | None:
+        """Score each row for a search, or return None until rows with and without it are known."""
+        codes = answers.training_codes
+        is_found = answers.members([label])[codes, 0]
+        if not 0 < is_found.sum() < np.count_nonzero(codes != UNLABELED):
+            return None
+        with self.lock, silenced(FitWarning):
+            key = label, int(is_found.sum())
+            if (
+                not self._ranked
+                or self._ranked[0] != key
+                or self._is_stale(self._ranked[1], answers, growth)
+            ):
+                y = np.array([0, 1, None])[np.where(codes == UNLABELED, 2, is_found)]
+                trained_on = Fit(answers.labels, codes, answers.classes_in(codes), None)
+                self._ranked = key, trained_on, self.learner.ranking(y, 1)
+            return self._ranked[2]
+
+    def suggest(self, fit: Fit | None, answers: Answers, is_free: Mask, n: int) -> Indices:
+        """Return the free rows that would teach the most. With no fit, the least like the labeled."""
+        is_labeled = answers.training_codes != UNLABELED
+        with self.lock:
+            return self.learner.suggest(fit.classifier if fit else None, is_labeled, is_free, n)
+
+    @staticmethod
+    def _is_stale(fit: Fit, answers: Answers, growth: float) -> bool:
+        return fit.count_changes(answers) > growth * np.count_nonzero(fit.codes != UNLABELED)

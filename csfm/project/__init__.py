@@ -1,0 +1,26 @@
+"""Which row is which, and the log of who answered what and when."""
+
+from csfm.project._answers import Answers
+from csfm.project._hashing import hash_cells
+from csfm.project._identity import Changes, Table
+from csfm.project._journal import import_journal, read_journal_header
+from csfm.project._ledger import DATA, EARLIER, Label, Ledger, Round, classes_of
+from csfm.project._project import Project
+from csfm.project._store import Event
+
+__all__ = [
+    "DATA",
+    "EARLIER",
+    "Answers",
+    "Changes",
+    "Event",
+    "Label",
+    "Ledger",
+    "Project",
+    "Round",
+    "Table",
+    "classes_of",
+    "hash_cells",
+    "import_journal",
+    "read_journal_header",
+]
