@@ -1,65 +1,105 @@
-"""How long a key press takes to show the next row in Chromium, while the model refits."""
+"""The page in Chromium: how fast it answers on a large file, and the keys that a project takes."""
 
-import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from selenium import webdriver
+from selenium.webdriver import Keys
 
 from bench.report import command_line, print_table
+from tests.browser.driver import Page, chromium
+from tests.label_server import serving
 
-N_PRESSES, PAUSE_SECONDS = 100, 0.15
-# From the key's event to the first frame after the card has changed.
-TIMER = """
-window.times = [];
-addEventListener("keydown", (event) => (window.pressed = event.timeStamp), true);
-new MutationObserver(() =>
-  requestAnimationFrame(() => times.push(performance.now() - pressed)),
-).observe(document.getElementById("card"), { attributeFilter: ["data-row"] });
-"""
+N_CLASSES, N_LABELED, N_PRESSES, N_SEARCHES, PAUSE_SECONDS = 150, 1500, 60, 15, 0.3
+# From the last key's event to the first frame after the card, or the list, has changed.
+TIMER = """(() => {
+  window.times = [];
+  addEventListener("keydown", (event) => (window.pressed = event.timeStamp), true);
+  const record = () => {
+    const start = window.pressed;
+    window.pressed = null;
+    if (start) requestAnimationFrame(() => times.push(performance.now() - start));
+  };
+  let row = card.dataset.row;
+  new MutationObserver(() => row !== (row = card.dataset.row) && record())
+    .observe(card, { attributeFilter: ["data-row"] });
+  new MutationObserver(record).observe(items, { childList: true });
+})()"""
 
 
-def time_presses(address: str, is_vowel: np.ndarray) -> list[float]:
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium") or ""
-    for flag in ("--headless", "--no-sandbox", "--disable-background-networking"):
-        options.add_argument(flag)
-    with webdriver.Chrome(
-        options, webdriver.ChromeService(shutil.which("chromedriver"))
-    ) as browser:
-        browser.get(address)
-        for press in range(N_PRESSES + 1):
-            while browser.execute_script("return document.body.ariaBusy") != "false":
-                time.sleep(0.01)
+def make_texts(n_rows: int) -> tuple[list[str], np.ndarray]:
+    """Twelve made-up words a row, of which three are typical of its class."""
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(rng.choice(list("aeioubdklmnprst"), 6)) for _ in range(6000)])
+    classes = rng.integers(N_CLASSES, size=n_rows)
+    typical = 3000 + 20 * classes[:, None] + rng.integers(20, size=(n_rows, 3))
+    common = rng.zipf(1.3, size=(n_rows, 9)) % 3000
+    texts = [" ".join(row) for row in words[rng.permuted(np.hstack([typical, common]), axis=1)]]
+    return texts, words[3000 + 20 * classes]
+
+
+def time_keys(folder: Path, n_rows: int) -> None:
+    texts, truth = make_texts(n_rows)
+    labels = np.where(np.arange(n_rows) < N_LABELED, truth, "")
+    pd.DataFrame({"text": texts, "intent": labels}).to_csv(path := folder / "rows.csv", index=False)
+    with serving(path, "--max-error", 0.05) as server, chromium() as browser:
+        browser.set_script_timeout(1200)
+        page = Page(browser, server.address)
+        page.label(truth, 1)
+        page.read(TIMER)
+        for _ in range(N_PRESSES):
             time.sleep(PAUSE_SECONDS)
-            if press == 0:
-                browser.execute_script(TIMER)
-            row = int(browser.execute_script("return document.getElementById('card').dataset.row"))
-            if press < N_PRESSES:
-                webdriver.ActionChains(browser).send_keys("21"[is_vowel[row]]).perform()
-        return list(browser.execute_script("return times"))
+            page.choose(truth[page.row])
+        times = {"The next row": page.read("times.splice(0)")}
+        page.press("m")
+        times["A search by words"] = []
+        for text in texts[-N_SEARCHES:]:
+            query = " ".join(text.split()[:2])
+            page.press("/", query[:-1])
+            time.sleep(PAUSE_SECONDS)
+            page.press(query[-1])
+            time.sleep(PAUSE_SECONDS)
+            times["A search by words"].append(page.read("times.at(-1)"))
+            page.press(Keys.ESCAPE)
+    rows = [
+        [name, len(ms), *np.percentile(ms, [50, 95, 100]).tolist()] for name, ms in times.items()
+    ]
+    title = f"Milliseconds after a key, on {n_rows:,} rows of {N_CLASSES} classes"
+    print_table(title, ["Until", "Keys", "Median", "95th percentile", "Most"], rows)
+
+
+def count_keys(folder: Path, source: Path) -> None:
+    frame = pd.read_csv(source)
+    frame[["text"]].to_csv(path := folder / "intents.csv", index=False)
+    keys: dict[str, list[int]] = {"A new class": [], "A blind draw": [], "Any other": []}
+    known = set()
+    with serving(path, "--max-error", 0.05) as server, chromium() as browser:
+        page = Page(browser, server.address)
+        while (row := page.row) is not None:
+            label, before = frame["label"][row], page.n_keys
+            kind = "A blind draw" if page.is_blind else "Any other"
+            page.choose(label)
+            keys[kind if label in known else "A new class"].append(page.n_keys - before)
+            known.add(label)
+            if sum(map(len, keys.values())) % 8 == 0:  # A person is slower than the model.
+                page.wait_for_model()
+    keys["All"] = [n for counts in keys.values() for n in counts]
+    rows = [[kind, len(counts), float(np.mean(counts))] for kind, counts in keys.items()]
+    print_table(f"Finishing {source.name} at 5%", ["Answer", "Answers", "Keys each"], rows, 2)
 
 
 def main() -> None:
-    frame = pd.read_csv(command_line(__doc__).parse_args().data / "letter.csv")
-    is_vowel = frame["class"].isin(list("AEIOU")).to_numpy(int)
+    parser = command_line(__doc__)
+    parser.add_argument("measure", choices=["speed", "keys"])
+    parser.add_argument("--rows", type=int, default=100_000, help="for the speed")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        frame.assign(**{"class": ""}).to_csv(path := Path(folder, "letter.csv"), index=False)
-        flags = ["--classes", "vowel,consonant", "--no-browser"]
-        command = [sys.executable, "-m", "csfm", "label", str(path), *flags]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert server.stdout
-                times = time_presses(server.stdout.readline().split()[1], is_vowel)
-            finally:
-                server.terminate()
-    row = [f"{len(frame):,}", len(times), *np.percentile(times, [50, 95, 100]).tolist()]
-    print_table("Milliseconds", ["Rows", "Presses", "Median", "95th percentile", "Most"], [row])
+        if arguments.measure == "speed":
+            time_keys(Path(folder), arguments.rows)
+        else:
+            count_keys(Path(folder), arguments.data / "intents" / "hwu64.csv.gz")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
@@ -25,10 +26,16 @@ class Server:
         connection.close()
         return response, data
 
-    def act(self, action, status=200, tab="label", **fields):
-        response, data = self.request("api", json.dumps({"action": action, "tab": tab, **fields}))
+    def act(self, action, status=200, **fields):
+        response, data = self.request("api", json.dumps({"action": action, **fields}))
         assert response.status == status, data
         return json.loads(data)
+
+    def view(self, **view):
+        """Return a screen once the model has caught up."""
+        while (shown := self.act("view", view=view))["is_working"]:
+            time.sleep(0.02)
+        return shown
 
     def kill(self):
         self.process.kill()
@@ -36,9 +43,11 @@ class Server:
 
 
 @contextmanager
-def serving(*arguments):
-    command = [sys.executable, "-m", "csfm", "label", *map(str, arguments), "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+def serving(*arguments, environment=None):
+    """The browser is started only if an environment is given."""
+    command = [sys.executable, "-m", "csfm", "label", *map(str, arguments)]
+    command += [] if environment else ["--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
             yield Server(process, process.stdout.readline().removeprefix("Open ").strip())
         finally:

@@ -1,69 +1,118 @@
-"""A file's rows as the page shows and exports them."""
+"""A file's rows as the page shows, searches and exports them."""
 
-from argparse import Namespace
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from csfm.cli._delivery import deliver
-from csfm.cli._fit import settled_labels
-from csfm.cli._models import FileModel
-from csfm.cli._projects import Project, spell
+import numpy as np
+import pyarrow.compute as pc
+
+from csfm._base.arrays import Indices
+from csfm.cli._fit import write_labeled
+from csfm.cli._projects import FileProject, beside
 from csfm.io._cells import as_text
-from csfm.labeling import Labeler
-from csfm.labeling._session import Cell
+from csfm.io._source import ArrowArray
+from csfm.page import Cell
 
-MAX_CELLS, MAX_CHARACTERS, LONGEST_CELL = 120, 20_000, 120
+MAX_CELLS, MAX_CHARACTERS = 120, 200_000
+MAX_FIELD_LENGTH, MAX_SUMMARY_LENGTH, N_SUMMARY_FIELDS = 120, 300, 8
 
 
 class FileDocument:
-    spell = staticmethod(spell)
-
-    def __init__(self, project: Project, out: Path) -> None:
-        self._project, self._data, self._out = project, project.data, out
-        self.name = project.arguments.file.absolute().name
-        self._kinds = project.data.kinds
+    def __init__(self, project: FileProject, warnings: list[str]) -> None:
+        self._project, self._data = project, project.data
+        self.name, self.warnings = project.arguments.file.absolute().name, warnings
+        self._names, self._kinds = self._data.source.names, self._data.kinds
+        self._prose = [name for name, kind in self._kinds.items() if kind == "prose"]
         # Prose and images are what a person judges, so they are never among those left off.
-        names = project.data.source.names
-        is_main = {p: self._kinds.get(names[p]) in ("prose", "image") for p in project.places}
-        self._places = sorted(project.places, key=lambda p: not is_main[p])[:MAX_CELLS]
-        self._n_left_off = len(project.places) - len(self._places)
+        main = {i for i in project.columns if self._kind(i) in ("prose", "image")}
+        self._columns = sorted(project.columns, key=lambda i: i not in main)[:MAX_CELLS]
+        self._n_left_off = len(project.columns) - len(self._columns)
+        self._summarized = [i for i in self._columns if i in main] or self._columns
 
-    def place(self, row: int) -> str:
+    def locate(self, row: int) -> str:
         return f"{self._data.source.unit} {self._data.rows.lines[row]:,}"
 
     def cells(self, row: int) -> list[Cell]:
-        cells = [self._cell(row, place) for place in self._places]
-        return cells + [Cell("", f"and {self._n_left_off:,} more", "cell")] * (self._n_left_off > 0)
+        cells = [self._cell(row, column) for column in self._columns]
+        if self._n_left_off:
+            cells.append(Cell("", f"and {self._n_left_off:,} more columns", "field"))
+        return cells
 
     def summary(self, row: int) -> tuple[str, str | None]:
-        """Return a line that stands for the row in a list, and the column of its image, if any."""
-        first = self._cell(row, self._places[0])
-        if first.kind == "image":
-            return Path(first.value).name, first.name
-        cells = [first] if first.kind == "text" else [self._cell(row, p) for p in self._places[:8]]
-        return ", ".join(cell.value for cell in cells)[:LONGEST_CELL], None
+        cells = [self._cell(row, column) for column in self._summarized[:N_SUMMARY_FIELDS]]
+        texts = [Path(c.value).name if c.kind == "image" else c.value for c in cells]
+        text = " · ".join(filter(None, texts))
+        if len(text) > MAX_SUMMARY_LENGTH:
+            text = f"{text[:MAX_SUMMARY_LENGTH]}…"
+        return text, next((cell.name for cell in cells if cell.kind == "image"), None)
 
-    def image_path(self, row: int, name: str) -> str | None:
-        if self._kinds.get(name) != "image" or row >= len(self._data.X):
+    def image_path(self, row: int, column: str) -> str | None:
+        if self._kinds.get(column) != "image" or row >= len(self._data.X):
             return None
-        return str(self._data.X[name].iloc[row])
+        return str(self._data.X[column].iloc[row])
 
-    def export(self, labeler: Labeler) -> Path:
-        data = self._project.answered(labeler._answers)
-        if len(data.labels.counts) < 2:
-            raise ValueError("Label rows of two classes first. Your answers so far are saved.")
-        model = FileModel(labeler.classifier_, data.layout, data.labels.are_integers)
-        outputs = {"out": self._out, "final": True}
-        deliver(
-            Namespace(**vars(self._project.arguments) | outputs), data, model, *settled_labels(data)
-        )
-        return self._out
+    def search(self, phrases: Sequence[str]) -> Indices:
+        is_found = np.ones(len(self._data.rows.lines), dtype=bool)
+        for phrase in phrases:
+            # An accent may be stored with its letter, or after it.
+            forms = {unicodedata.normalize(form, phrase) for form in ("NFC", "NFD")} | {phrase}
+            has_phrase = np.zeros_like(is_found)
+            for texts in self._searched:
+                for form in forms:
+                    matches = pc.match_substring(texts, form, ignore_case=True)
+                    has_phrase |= matches.fill_null(False).to_numpy(zero_copy_only=False)
+            is_found &= has_phrase
+        return np.flatnonzero(is_found)
 
-    def _cell(self, row: int, place: int) -> Cell:
-        name = self._data.source.names[place]
-        text = as_text(self._data.rows.columns[place][row : row + 1])[0].as_py() or ""
-        if self._kinds.get(name) == "image":
+    def prose(self, row: int) -> str:
+        cells = (self._data.X[name].iloc[row] for name in self._prose)
+        return "\n".join(cell for cell in cells if isinstance(cell, str))
+
+    def edited(self, row: int, edits: Sequence[Callable[[str], str]]) -> Any:
+        copies = self._data.X.iloc[[row] * len(edits)].copy()
+        for name in self._prose:
+            if isinstance(text := copies[name].iloc[0], str):
+                copies[name] = [edit(text) for edit in edits]
+        return copies
+
+    def spell(self, name: str) -> str:
+        return self._project.spell(name)
+
+    def download(self) -> tuple[str, bytes]:
+        arguments = self._project.arguments
+        name = (arguments.out or beside(arguments.file, ".labeled.csv")).name
+        with TemporaryDirectory() as folder:
+            write_labeled(self._project, path := Path(folder, name))
+            return name, path.read_bytes()
+
+    def export(self) -> Path:
+        arguments = self._project.arguments
+        endings = chain([".labeled.csv"], (f".labeled-{n}.csv" for n in count(2)))
+        paths = (beside(arguments.file, ending) for ending in endings)
+        out: Path = arguments.out or next(p for p in paths if not (p.exists() or p.is_symlink()))
+        write_labeled(self._project, out)
+        return out.absolute()
+
+    @cached_property
+    def _searched(self) -> list[ArrowArray]:
+        """The columns with words in them, as text."""
+        columns = (i for i in self._columns if self._kind(i) != "number")
+        return [as_text(self._data.rows.columns[column]) for column in columns]
+
+    def _kind(self, column: int) -> str | None:
+        return self._kinds.get(self._names[column])
+
+    def _cell(self, row: int, column: int) -> Cell:
+        name, kind = self._names[column], self._kind(column)
+        text = as_text(self._data.rows.columns[column][row : row + 1])[0].as_py() or ""
+        if kind == "image":
             return Cell(name, text, "image")
         if len(text) > MAX_CHARACTERS:
             text = f"{text[:MAX_CHARACTERS]} [and {len(text) - MAX_CHARACTERS:,} more characters]"
-        is_text = self._kinds.get(name) == "prose" or len(text) > LONGEST_CELL
-        return Cell(name, text, "text" if is_text else "cell")
+        is_text = kind == "prose" or len(text) > MAX_FIELD_LENGTH or len(self._columns) == 1
+        return Cell(name, text, "text" if is_text else "field")
