@@ -164,7 +164,8 @@ def table_of(data: Dataset, arguments: Namespace) -> Table:
         if feature.role == "image" or (feature.role == NUMBER and str(column.type) != "float"):
             columns[feature.column] = data.X[feature.column]
     added = [*find_added_columns(source.names), data.target_index]
-    unused = [source.names[index] for index in added if index is not None] + data.identifiers
+    unused = [source.names[index] for index in added if index is not None]
+    unused += [name for name in data.identifiers if name not in data.kinds]  # An image is content.
     return Table(
         n_rows,
         columns,
