@@ -248,15 +248,16 @@ def _add_files(parser: Parser, out: str | None = None) -> None:
         "file",
         type=Path,
         metavar="FILE",
-        help="CSV, TSV, aligned text, xlsx, JSON Lines, ARFF, Parquet, svmlight, FASTA, .npy or "
-        ".npz, or a folder of images or .txt files; text may be gzipped",
+        help="CSV, TSV, text, xlsx, xls, ods, JSON, JSON Lines, RIS, ARFF, Parquet, svmlight, "
+        "FASTA, .npy or .npz, or a folder of images, .txt or Parquet files; text may be gzipped",
     )
     if out:
         parser.add_argument(
             "--out",
             type=Path,
             metavar="FILE",
-            help=f"write the rows with their predictions to .csv, .tsv, .xlsx or .parquet; {out}",
+            help="write the rows with their predictions to .csv, .tsv, .xlsx, .parquet, .jsonl, "
+            f".ris or, for Label Studio, .json; {out}",
         )
 
 
@@ -315,6 +316,8 @@ def _add_reading(parser: Parser) -> None:
         metavar="CHARACTER",
         help="between cells, or `tab` or `spaces` (default: whichever of these and , ; | fits)",
     )
+    meaning = "whether quotes enclose cells, or are only text (default: as the file shows)"
+    add("--quotes", choices=("yes", "no"), help=meaning)
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , (default: as the file shows)")
     add("--sheet", metavar="NAME", help="of a workbook (default: the first that holds the table)")
     add(

@@ -64,6 +64,7 @@ def deliver(
                 delivery.counts += count_classes(part.labels[~is_label(y)])
                 delivery.n_missing += count_missing(X, data.layout)
                 bar.update(len(y))
+                part = replace(part, given=y if given is None else given[rows])
                 if style.has_final:
                     audited = np.full(len(y), None) if accepted is None else accepted[rows]
                     part = _with_final(part, y if given is None else given[rows], audited)
@@ -89,6 +90,8 @@ def _style(arguments: Namespace, data: Dataset, model: FileModel) -> Style:
         has_final=flags.get("final", False),
         classes=list(data.labels.counts) if classes and data.labels.separator else classes,
         separator=data.labels.separator,
+        target_index=data.target_index,
+        subject=next((n for n, kind in data.kinds.items() if kind in ("prose", "image")), "text"),
     )
 
 

@@ -27,6 +27,7 @@ from csfm.datasets._dataset import Dataset, read_dataset
 from csfm.datasets._target import is_target_guessed
 from csfm.encoders._encoding import take
 from csfm.io._labels import check_classes
+from csfm.io._options import format_of
 from csfm.labeling import Result
 from csfm.persistence import as_private_as
 
@@ -70,7 +71,11 @@ def fit_file(
         within_limit = partial(within_the_rest, arguments, data.held_bytes)
         estimator = within_limit(lambda: fit(unfitted, data.X, data.labels.for_fit(), **fit_params))
         model = FileModel(estimator, data.layout, data.labels.are_integers)
-        result = project.labeler.result() if project and arguments.final else None
+        # These formats hold people's labels apart from the guesses, with or without --final.
+        is_final = arguments.final or (
+            arguments.out and format_of(arguments.out) in ("json", "ris")
+        )
+        result = project.labeler.result() if project and is_final else None
         delivery = within_limit(lambda: deliver(arguments, data, model, *_settled_labels(result)))
         predicted, confidence = delivery.predicted, delivery.confidence
         report = {

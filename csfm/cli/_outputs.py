@@ -38,12 +38,12 @@ def check_writable(out: Path | None, save: Path | None) -> None:
 
 
 def _is_indirect_input(path: Path, inputs: list[Path]) -> bool:
-    """Whether it is a file that holds answers, or a text of a folder that is read."""
+    """Whether it is a file that holds answers, or would be read as part of an input folder."""
     target = path.resolve()
     if target.suffix in (".csfm-project", ".csfm-journal"):
         return True
     is_inside = any(target.is_relative_to(folder.resolve()) for folder in inputs if folder.is_dir())
-    return is_inside and target.exists() and target.suffix.lower() in (".txt", *EXTENSIONS)
+    return is_inside and target.suffix.lower() in (".txt", ".parquet", ".pq", *EXTENSIONS)
 
 
 def _identity(path: Path) -> object:

@@ -69,9 +69,13 @@ def _advise(arguments: Namespace, data: Dataset) -> list[str]:
 
 
 def count_missing(X: Any, layout: Layout) -> int:
+    def n_empty(cells: Any) -> int:
+        return sum(isinstance(cell, str) and not cell for cell in cells.tolist())
+
     return sum(
-        int((X[f.column].isna() if f.role == NUMBER else X[f.column] == "").sum())
+        int(X[f.column].isna().sum()) + (0 if f.role == NUMBER else n_empty(X[f.column]))
         for f in layout.features
+        if f.role not in ("guess", "confidence")
     )
 
 

@@ -18,24 +18,15 @@ from csfm._base.spelling import class_key, plain
 from csfm._base.warnings import warn
 from csfm.datasets._reader import TableReader
 from csfm.encoders._images import EXTENSIONS
-from csfm.io._cells import Cells
+from csfm.io._cells import Cells, ObjectCells
 from csfm.io._labels import label_key, without_list
 from csfm.io._numerals import resembles_number
 from csfm.io._source import ArrowArray
 
 # A column's role says how its cells are read. It is its kind, but model files call a category text.
 NUMBER, CATEGORY, GUESS, GUESS_CONFIDENCE = "number", "text", "guess", "confidence"
-ROLES = (
-    NUMBER,
-    CATEGORY,
-    GUESS,
-    GUESS_CONFIDENCE,
-    "date",
-    "duration",
-    "prose",
-    "image",
-    "sequence",
-)
+MEDIA = ("prose", "image", "sequence", "vector")
+ROLES = (NUMBER, CATEGORY, GUESS, GUESS_CONFIDENCE, "date", "duration", *MEDIA)
 MAX_CATEGORIES = 100_000
 # Ends the stored name of a column of durations. No other name has a tab, and the models of
 # version 1 lack it: they were fitted to counts of whichever unit the file had.
@@ -69,6 +60,8 @@ def _loose(name: str) -> str:
 
 def preview(reader: TableReader, column: ArrowArray, cells: Cells) -> Any:
     """Return a column as numbers or text, as it is written. An invalid cell is no error yet."""
+    if isinstance(cells, ObjectCells):
+        return cells.objects
     if pa.types.is_dictionary(column.type):
         return pd.Series(cells.each_row(), dtype="category")
     if cells.is_stored_as_numbers or cells.are_mostly_fractions:
@@ -129,6 +122,10 @@ def _guesses(cells: Cells, classes: list[str]) -> pd.Series:
 
 
 def _read(reader: TableReader, feature: Feature, cells: Cells, lines: Indices) -> Any:
+    if isinstance(cells, ObjectCells):
+        if feature.role not in ("vector", "image"):
+            raise ValueError(f"Column {feature.column!r} holds lists, and not single values.")
+        return pd.Series(cells.objects, dtype=object)
     if feature.role in (NUMBER, GUESS_CONFIDENCE):
         if not cells.is_plain_numbers and {t.lower() for t in cells.texts} <= _FLAGS.keys():
             return np.array([_FLAGS[text.lower()] for text in cells.texts])[cells.codes]

@@ -26,8 +26,6 @@ from csfm.io._source import IDENTIFIER, ArrowArray, Batch, Source, rows_per_batc
 from csfm.io.readers._formats import open_source
 from csfm.io.readers._headers import check_has_header
 
-MAX_REMEMBERED = 100  # In a column with more categories, new ones are to be expected.
-
 
 @dataclass(frozen=True)
 class Dataset:
@@ -111,7 +109,7 @@ def read_dataset(path: Path, options: Options) -> Dataset:
         _warn_of_likelier_target(choice, where)
     pairs = find_guesses(source, options).items()
     guesses = {names[guess]: None if sure is None else names[sure] for guess, sure in pairs}
-    layout = _table_layout(reader, choice, X, target, options)
+    layout = _table_layout(reader, choice, target, options)
     return dataset(X, labels, where, layout, choice.left_out, guesses=guesses)
 
 
@@ -139,17 +137,15 @@ def _read_rows(source: Source, target: int | None, options: Options) -> tuple[He
 
 
 def _table_layout(
-    reader: TableReader, choice: Choice, X: Any, target: int | None, options: Options
+    reader: TableReader, choice: Choice, target: int | None, options: Options
 ) -> Layout:
     source, features = reader.source, choice.features
     width = len(source.header) - (source.label_index is not None)
-    found = {f.name: sorted(X[f.column].unique()) for f in features if f.role == CATEGORY}
-    categories = {name: known for name, known in found.items() if len(known) <= MAX_REMEMBERED}
     pairs = zip(features, choice.columns, strict=True)
     return Layout(
         "table",
         features,
-        categories | choice.guessed_classes,
+        choice.guessed_classes,
         list(options.missing),
         reader.decimal,
         widths=[] if source.is_named else [width, width + (-1 if target == width - 1 else 1)],

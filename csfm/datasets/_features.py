@@ -20,7 +20,7 @@ from csfm.datasets._reader import TableReader
 from csfm.datasets._target import find_guesses, find_id
 from csfm.encoders._kinds import LEFT_OUT, choose_kinds
 from csfm.io._added_columns import find_added_columns
-from csfm.io._cells import Cells, holds_values, is_duration
+from csfm.io._cells import Cells, holds_objects, holds_values, is_duration
 from csfm.io._labels import FileLabels, check_guessed_labels, read_file_labels
 from csfm.io._options import Options
 from csfm.io._source import IDENTIFIER, SHEET_CELL, Batch, Source
@@ -41,16 +41,20 @@ def choose_features(
     left_out, given = _read_flags(source, target, options)
     cells = {}
     for index, column in enumerate(rows.columns):
-        if not holds_values(column) and given.get(index) != GUESS:
+        if not (holds_values(column) or holds_objects(column) or given.get(index) == GUESS):
             left_out.setdefault(index, LEFT_OUT["nested"])
         if index != target and index not in left_out:
             cells[index] = reader.cells(column)
     indices = list(cells)
+    for index in indices:  # What the format says of a column holds only if it has something.
+        if given.get(index) == source.kinds.get(names[index], "") and cells[index].is_missing.all():
+            del given[index]
     kinds = choose_kinds(
         [source.header[index].strip() for index in indices],
         lambda number: preview(reader, rows.columns[indices[number]], cells[indices[number]]),
         {number: given[index] for number, index in enumerate(indices) if index in given},
         [medium for medium in ("text", "image") if getattr(options, f"{medium}_model")],
+        labels.is_labeled,
     )
 
     features, columns, guessed_classes = [], [], {}

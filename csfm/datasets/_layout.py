@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from csfm._base.arrays import Matrix
 from csfm._base.validation import LARGEST_FEATURE
 from csfm._base.warnings import warn
-from csfm.datasets._columns import CATEGORY, NUMBER, Feature, find_column, read_features
+from csfm.datasets._columns import NUMBER, Feature, find_column, read_features
 from csfm.datasets._reader import TableReader
 from csfm.io._cells import Cells
 from csfm.io._source import ArrowArray, Batch, Source, SourceKind
@@ -23,7 +23,7 @@ class Layout:
 
     kind: SourceKind
     features: list[Feature] = field(default_factory=list)
-    categories: dict[str, list[str]] = field(default_factory=dict)  # if few; and of guesses
+    categories: dict[str, list[str]] = field(default_factory=dict)  # the classes of each guess
     missing: list[str] = field(default_factory=list)
     decimal: str | None = None
     widths: list[int] = field(default_factory=list)  # allowed, if columns are known by position
@@ -40,11 +40,6 @@ def read_new_rows(reader: TableReader, layout: Layout) -> Iterator[tuple[Batch, 
         raise ValueError(
             f"The model was fitted to {kinds[layout.kind]}, not to {kinds[source.kind]}."
         )
-    unwarned = {
-        f.column: layout.categories[f.name]
-        for f in layout.features
-        if f.role == CATEGORY and f.name in layout.categories
-    }
     for number, (batch, columns, X) in enumerate(read_batches(reader, layout)):
         if source.kind == "sequences":
             _warn_of_new_letters(layout.alphabet, "".join(X))
@@ -52,13 +47,6 @@ def read_new_rows(reader: TableReader, layout: Layout) -> Iterator[tuple[Batch, 
             _warn_of_new_indices(batch.features, layout)
         elif number == 0:
             _warn_of_changes(layout, columns)
-        for name, known in list(unwarned.items()):
-            if len(new := np.flatnonzero(~X[name].isin(["", *known]))):
-                del unwarned[name]
-                warn(
-                    f"Column {name!r} has categories that the model never saw, such as "
-                    f"{X[name][new[0]]!r:.40} in {source.unit} {batch.lines[new[0]]}."
-                )
         yield batch, X
 
 

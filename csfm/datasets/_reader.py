@@ -11,7 +11,7 @@ from csfm._base.arrays import Floats, Indices, Mask
 from csfm._base.spelling import MISSING
 from csfm._base.validation import LARGEST_FEATURE
 from csfm._base.warnings import warn
-from csfm.io._cells import ERRORS, Cells, Missing
+from csfm.io._cells import ERRORS, Cells, Missing, ObjectCells, holds_objects
 from csfm.io._numerals import CURRENCIES, find_decimal
 from csfm.io._options import Options
 from csfm.io._source import ArrowArray, Source
@@ -30,7 +30,7 @@ class TableReader:
         self._warned: set[str] = set()
 
     def cells(self, column: ArrowArray) -> Cells:
-        return Cells(column, self._missing)
+        return ObjectCells(column) if holds_objects(column) else Cells(column, self._missing)
 
     def settle_decimal(self, columns: Iterable[Cells]) -> None:
         """Find the decimal mark from columns of numbers, unless it is known."""

@@ -10,13 +10,13 @@ from csfm.datasets._columns import find_column
 from csfm.io._added_columns import ADDED_NAME, FINAL, SOURCE, find_added_columns, find_runs
 from csfm.io._cells import Cells
 from csfm.io._options import Options
-from csfm.io._source import Source
+from csfm.io._source import ArrowArray, Source
 
 MAX_FILLED = 0.8  # A column with fewer gaps is likelier a feature with missing cells.
 MAX_RIVALS = 50  # the columns before the last that are looked at
 MIN_NOTES = 5  # Fewer can all be in labeled rows by chance.
 _LABELS = re.compile(r"labels?|class|target", re.IGNORECASE)
-_NOTES = re.compile(r"(\w+[ _])?(notes?|comments?|remarks?)|", re.IGNORECASE)
+_NOTES = re.compile(r"(\w+[ _])?(notes?|comments?|remarks?)", re.IGNORECASE)
 
 
 def find_target(source: Source, options: Options) -> int | None:
@@ -59,8 +59,9 @@ def _guess_target(source: Source, options: Options) -> int | None:
     free = [i for i, name in enumerate(names) if i not in taken and name not in source.left_out]
     if not free:
         return None if guesses else 0
-    likely = [index for index in free if not _is_never_labels(source.header[index])] or free
-    columns, last = source.first_batch().columns, likely[-1]
+    columns = source.first_batch().columns
+    likely = [i for i in free if not _is_never_labels(source.header[i], columns[i])] or free
+    last = likely[-1]
 
     def filled(index: int) -> Mask:
         cells = Cells(columns[index])
@@ -87,7 +88,8 @@ def _guess_target(source: Source, options: Options) -> int | None:
                     f"The last column, {names[last]!r}, is filled only where {names[index]!r} is, "
                     "so either may hold the labels. Name their column with --target."
                 )
-    if target != free[-1] and source.header[free[-1]].strip():
+    is_plain = target == last and last in named
+    if target != free[-1] and source.header[free[-1]].strip() and not is_plain:
         warn(
             f"The labels are taken from {names[target]!r}, and not from the last column, "
             f"{names[free[-1]]!r}. --target names another."
@@ -95,6 +97,7 @@ def _guess_target(source: Source, options: Options) -> int | None:
     return target
 
 
-def _is_never_labels(header: str) -> bool:
-    name = header.strip()
+def _is_never_labels(header: str, column: ArrowArray) -> bool:
+    if not (name := header.strip()):  # The odd cell beside a table does not repeat.
+        return bool(Cells(column).counts.max() < 2)
     return bool(_NOTES.fullmatch(name) or (ADDED_NAME.fullmatch(name) and name.lower() != FINAL))

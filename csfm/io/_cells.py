@@ -154,9 +154,29 @@ class Cells:
         return self._casts[decimal]
 
 
+class ObjectCells(Cells):
+    """Vectors or images, which are neither numbers nor text."""
+
+    def __init__(self, column: ArrowArray) -> None:
+        super().__init__(pa.nulls(len(column), pa.float64()))
+        column = _unwrapped(column)
+        self.objects: Array = column.to_numpy(zero_copy_only=False)
+
+
+def holds_objects(column: ArrowArray) -> bool:
+    """Whether the cells are lists of numbers, or images as Hugging Face stores them."""
+    if holds_values(column):
+        return False
+    stored = _unwrapped(column).type
+    if pa.types.is_struct(stored):
+        return sorted(field.name for field in stored) == ["bytes", "path"]
+    items = getattr(stored, "value_type", pa.null())
+    return bool(pa.types.is_integer(items) or pa.types.is_floating(items))
+
+
 def holds_values(column: ArrowArray) -> bool:
     """Whether the cells are single values, unlike Parquet's lists and structures."""
-    return column.type == SHEET_CELL or not pa.types.is_nested(_unwrapped(column).type)
+    return column.type == SHEET_CELL or not pa.types.is_nested(_unwrapped(column[:0]).type)
 
 
 def is_duration(column: ArrowArray) -> bool:
@@ -171,6 +191,16 @@ def _unwrapped(column: ArrowArray) -> ArrowArray:
     """Return the values in a type that Arrow's functions take."""
     if pa.types.is_dictionary(column.type):
         return _unwrapped(column.dictionary_decode())
+    if isinstance(column.type, pa.BaseExtensionType):
+        if pa.types.is_fixed_size_list(column.type.storage_type):  # a tensor
+            return column.storage
+        # Its storage means nothing to a reader: the month 2020-01 is stored as 600.
+        if column.type.extension_name.startswith("pandas."):
+            cells = column.to_pandas()
+            return text_column(
+                None if gap else str(c) for c, gap in zip(cells, cells.isna(), strict=True)
+            )
+        return text_column(None if cell is None else str(cell) for cell in column.to_pylist())
     if pa.types.is_float16(column.type):
         return column.cast(pa.float32())
     if pa.types.is_duration(column.type):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from csfm._base.warnings import warn
 from csfm.io._labels import label_key
+from csfm.io._options import Options
 from csfm.io._source import ArrowArray, text_column
 from csfm.io.readers._delimited import split_lines
 from csfm.io.readers._lines import BYTE_ORDER_MARK, read_lines
@@ -42,7 +43,9 @@ def read_labels_by_name(path: Path, encoding: str | None, headers: list[str]) ->
             cells[0].strip().removeprefix(">"),
             [c.strip() for c in cells[1:] if c.strip()],
         )
-        for line_number, cells in split_lines(path, encoding, ("\t", ";", ",", " ")).rows
+        for line_number, cells in split_lines(
+            path, Options(encoding=encoding), ("\t", ";", ",", " ")
+        ).rows
         if "".join(cells).strip()
     ]
     classes = {given[0] for _, name, given in lines if given and sequences.find(name)}

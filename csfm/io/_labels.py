@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -94,15 +94,18 @@ def read_file_labels(
     *,
     is_svmlight: bool = False,
     separator: str | None = None,
+    declared: Collection[str] = (),
 ) -> FileLabels:
     """``marker`` replaces the rule for -1. If it is "", only an empty cell is unlabeled.
 
     ``repeats`` gives the number of the file's rows for which each cell stands. ``separator`` parts
     the classes of a row that may have several; if it is "", no cell is suspected of holding two.
+    The ``declared`` classes are such even if they are spelled like a missing cell.
     """
     cells = Cells(column, Missing(()))
     sizes = np.bincount(cells.codes, repeats).astype(int).tolist()
     blanks = {""} if marker == "" and not cells.is_stored_as_numbers else {"", *MISSING, *ERRORS}
+    blanks -= set(declared) - {"", "?"}
     texts, lists = _unpack_lists(cells.texts, blanks, separator)
     keys = ["" if text in blanks else label_key(text) for text in texts]
     marker_key = _choose_marker(keys, sizes, is_svmlight) if marker is None else label_key(marker)

@@ -8,7 +8,11 @@ from pathlib import Path
 EXTENSIONS = {
     "csv": (".csv", ".tsv", ".tab", ".txt", ".data"),
     "xlsx": (".xlsx", ".xlsm"),
+    "xls": (".xls", ".xlsb"),
+    "ods": (".ods",),
+    "json": (".json",),
     "jsonl": (".jsonl", ".ndjson"),
+    "ris": (".ris",),
     "arff": (".arff",),
     "parquet": (".parquet", ".pq"),
     "svmlight": (".svm", ".svmlight", ".libsvm"),
@@ -16,7 +20,8 @@ EXTENSIONS = {
     "npy": (".npy",),
     "npz": (".npz",),
 }
-TEXT_FORMATS = ("csv", "jsonl", "arff", "svmlight", "fasta")
+TEXT_FORMATS = ("csv", "json", "jsonl", "ris", "arff", "svmlight", "fasta")
+WORKBOOK_FORMATS = ("xlsx", "xls", "ods")
 # The --delimiter that stands for runs of spaces.
 SPACES = "spaces"
 
@@ -28,6 +33,7 @@ class Options:
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
+    quotes: str | None = None  # "yes" if they enclose cells, and "no" if they are text
     decimal: str | None = None
     header_row: int | None = None
     no_header: bool = False

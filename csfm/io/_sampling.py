@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from csfm._base.arrays import Array, Floats, Indices, Mask
@@ -19,7 +18,7 @@ from csfm.io._cells import Cells, Missing
 from csfm.io._label_files import read_labels_by_name, read_labels_in_order
 from csfm.io._labels import FileLabels, read_file_labels
 from csfm.io._options import Options
-from csfm.io._source import SHEET_CELL, ArrowArray, Batch, Source, join
+from csfm.io._source import SHEET_CELL, ArrowArray, Batch, Source, join, text_bytes
 
 # What a held row costs on its way to features: copies of its bytes, and more for each cell and row.
 COPIES, CELL_BYTES, ROW_BYTES = 3, 24, 200
@@ -61,9 +60,17 @@ def hold_rows(
         return pa.nulls(len(batch.lines), pa.large_string()) if column is None else column
 
     def interpret(column: ArrowArray, sizes: Indices | None = None) -> FileLabels:
-        is_svmlight, separator = source.kind == "sparse", options.multi_label
+        is_svmlight, separator = (
+            source.kind == "sparse" and not source.declared_classes,
+            options.multi_label,
+        )
         return read_file_labels(
-            column, options.unlabeled, sizes, is_svmlight=is_svmlight, separator=separator
+            column,
+            options.unlabeled,
+            sizes,
+            is_svmlight=is_svmlight,
+            separator=separator,
+            declared=source.declared_classes,
         )
 
     tally, held, names = _Tally(refuse), [], []
@@ -105,9 +112,7 @@ def row_costs(batch: Batch) -> Floats:
     sizes, shared = np.zeros(len(batch.lines)), 0
     for column in batch.columns:
         shared += _fixed_bytes(column)
-        texts = column.field("text") if column.type == SHEET_CELL else column
-        if texts.type in (pa.string(), pa.large_string()):
-            sizes += pc.binary_length(texts).fill_null(0).to_numpy()
+        sizes += text_bytes(column)
     if sp.issparse(batch.features):
         sizes += 12 * np.diff(batch.features.indptr)
     elif batch.features is not None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from csfm._base.arrays import Indices
@@ -63,6 +64,11 @@ class Source:
     fixes_labels: bool = False  # whether no other column can hold them
     left_out: Mapping[str, str] = field(default_factory=dict)  # what is no feature, and why
     kinds: Mapping[str, str] = field(default_factory=dict)  # of the columns that the format knows
+    declared_classes: Collection[str] = ()
+    # Yields each row as its format holds it, for an output that keeps what no column has.
+    records: Callable[[], Iterator[Any]] | None = None
+    questions: Mapping[str, str] = field(default_factory=dict)  # Label Studio's, and their subjects
+    format: str = ""
     delimiter: str | None = None  # of a CSV file
     has_byte_order_mark: bool = False
     schema_metadata: dict[bytes, bytes] = field(default_factory=dict)
@@ -138,6 +144,16 @@ def in_groups(
 
 def text_column(texts: Iterable[str | None]) -> ArrowArray:
     return pa.array(texts, pa.large_string())
+
+
+def text_bytes(column: ArrowArray) -> Any:
+    """Return the bytes of each row's text, which a dictionary stores once for all its rows."""
+    if pa.types.is_dictionary(column.type):
+        lengths = pa.array(np.zeros(len(column.dictionary)) + text_bytes(column.dictionary))
+        return lengths.take(column.indices).fill_null(0).to_numpy()
+    texts = column.field("text") if column.type == SHEET_CELL else column
+    is_text = texts.type in (pa.string(), pa.large_string())
+    return pc.binary_length(texts).fill_null(0).to_numpy() if is_text else 0
 
 
 def join(batches: Sequence[Batch]) -> Batch:

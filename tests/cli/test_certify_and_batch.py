@@ -133,7 +133,9 @@ def test_a_jobs_file_may_begin_with_a_tilde(run):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It cannot catch the signal.")
 def test_sigterm_unwinds_and_leaves_no_output(run, folder, monkeypatch):
-    monkeypatch.setattr("csfm.cli._fit.write_file", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(
+        "csfm.cli._delivery.write_file", lambda *_: signal.raise_signal(signal.SIGTERM)
+    )
     before = set(folder.iterdir())
     assert run("fit table.csv --out out.csv", status=143).err == "csfm: terminated\n"
     assert set(folder.iterdir()) == before

@@ -125,7 +125,7 @@ def test_predict_streams_and_a_late_fault_leaves_the_old_output(run, fitted, mon
 
 def test_predict_says_what_the_model_never_saw(run, fitted):
     fitted.replace("Bern", "Bonn").to_csv("new.csv", index=False)
-    assert "'bonn' in line 2" in run("predict model.csfm new.csv").err
+    assert "such as 'bonn'" in run("predict model.csfm new.csv").err
     run("fit counts.svm --save counts.csfm")
     Path("new.svm").write_text("1:5 3:4\n1:5 3:4 99:7\n")
     printed = run("predict counts.csfm new.svm")
@@ -159,7 +159,7 @@ def test_version_2_of_the_metadata(run):
         "version": 2,
         "kind": "table",
         "columns": {"x": "number", "town": "text", "y": "number"},
-        "categories": {"town": ["bern", "orléans"]},
+        "categories": {},
         "missing": ["-"],
         "decimal": ".",
         "widths": [],

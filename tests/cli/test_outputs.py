@@ -96,10 +96,18 @@ def test_what_a_sheet_cannot_hold_is_not_cut_short(run):
     assert not Path("out.xlsx").exists()
 
 
-@pytest.mark.parametrize("text", ["a\x01", "a\ufffe", "a\uffff"])
-def test_what_xml_cannot_hold_is_refused(run, cells, text):
-    cells("table.csv").assign(id=text).to_csv("own.csv", index=False)
-    assert "Row 2 of the output" in run("fit own.csv --out out.xlsx", status=1).err
+def test_what_xml_cannot_hold_comes_back_from_a_sheet(run, cells):
+    texts = ["a\x01", "a\ufffe", "one\r\ntwo"] * 30
+    cells("table.csv").assign(id=texts).to_csv("own.csv", index=False)
+    run("fit own.csv --out out.xlsx")
+    run("fit out.xlsx --out back.csv")
+    assert cells("back.csv")["id"].tolist() == texts
+
+
+def test_no_output_lands_among_the_inputs(run):
+    Path("texts/a").mkdir(parents=True)
+    assert "is an input" in run("fit texts --out texts/a/0.txt", status=1).err
+    assert "is an input" in run("certify table.csv --save a.csfm-project", status=1).err
 
 
 def test_times_and_texts_that_a_sheet_would_change(run, cells):

@@ -114,4 +114,4 @@ def test_a_folder_of_images_and_a_column_of_their_paths(run, cells, truth):
     pd.DataFrame({"photo": paths, "label": out["label"]}).to_csv("files/list.csv", index=False)
     run("fit files/list.csv --out again.csv")
     assert cells("again.csv")["confidence"].tolist() == out["confidence"].tolist()
-    assert "no image and no .txt" in run(f"fit {Path('none').mkdir() or 'none'}", status=1).err
+    assert "no image, no .txt" in run(f"fit {Path('none').mkdir() or 'none'}", status=1).err

@@ -35,7 +35,7 @@ def table(cells, name="it", delimiter=";"):
         ("case", [f"{n * 7:05}" for n in SHUFFLED], "an identifier"),
         ("card", [10**19 + n * n for n in SHUFFLED], "an identifier"),
         ("patientId", [n * n for n in SHUFFLED[:25] + SHUFFLED[:5]], "an identifier"),
-        ("seen", ["2024-01-31", "31.01.2024", "31 Jan 2024"] * 10, UNCLEAR),
+        ("seen", ["2024-01-31", "31.01.2024", "31 Jan 2024"] * 10, "date"),
         ("seen", ["01/02/2024", "03/02/2024"] * 15, UNCLEAR),
         ("seen", ["01/02/2024", "13/02/2024"] * 15, "date"),
         ("took", ["1:30:00", "0:02:10"] * 15, "duration"),
@@ -112,7 +112,7 @@ def test_a_mark_that_may_be_either_needs_the_flag(read):
 
 
 def test_case_tells_only_short_categories_apart(read):
-    found = read(table(["Male", " male", "MALE.", "AA", "Aa", "?"])).X["it"].tolist()
+    found = read(table(["Male", " male", "MALE.", "AA", "Aa", "?"]), text=["it"]).X["it"].tolist()
     assert found == ["male", "male", "male", "AA", "Aa", ""]
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 
+from csfm.datasets._dataset import read_dataset
 from csfm.io._options import Options
 from csfm.io.readers._delimited import read_delimited
 
@@ -124,7 +125,14 @@ def test_a_category_named_total_is_kept(read):
     assert len(read(CLEAN + row, warns="Line 6 looks like a row of totals").X) == 5
     assert len(read(CLEAN.replace("no\n", "no\n" + row) + row).X) == 6
     many = CLEAN + CLEAN.partition("\n")[2] * 30
-    assert len(read(many + row, warns="is skipped").X) == 124
+    assert len(read(many + row, warns="is read as data").X) == 125
+    assert len(read(many + "750.06,Average,312.5,\n", warns="is skipped").X) == 124
+
+
+@pytest.mark.parametrize("last", ["average,3,", "average,3.01,x"])
+def test_a_last_row_rated_average_is_data(read, last):
+    text = "rating,stars,class\n" + "good,4,x\npoor,2,y\nfair,3.03,x\n" * 50
+    assert len(read(text + last, warns="is read as data").X) == 151
 
 
 @pytest.mark.parametrize(
@@ -225,6 +233,94 @@ def test_repeated_names_are_numbered_as_in_pandas(read):
     assert read(text).source.names == list(pd.read_csv(io.StringIO(text)))
 
 
+TEXTS = [f"parcel {row} came {'very ' * (row % 3)}late" for row in range(40)]
+TYPED = ["a", "b"] * 3 + [""] * 34
+
+
+def lines_of(texts, delimiter):
+    return "".join(f"{text}{delimiter}{y}\n" for text, y in zip(texts, TYPED, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("edits", "warning"),
+    [
+        ({2: '"{}', 30: '{}"'}, "quote in line 4 is taken as text"),
+        ({2: '"{}', 3: '{}"'}, "quote in line 4 is taken as text"),
+        ({7: '"Never again" {}', 9: '"{}', 20: 'a 5" {}'}, None),
+        ({39: '"{}'}, None),
+    ],
+)
+def test_a_stray_quote_in_a_tsv_is_text(read, edits, warning):
+    texts = [edits.get(row, "{}").format(text) for row, text in enumerate(TEXTS)]
+    data = read("text\tclass\n" + lines_of(texts, "\t"), "a.tsv", warns=warning)
+    assert data.rows.columns[0].to_pylist() == texts
+    assert data.rows.lines.tolist() == list(range(2, 42))
+
+
+def test_a_stray_quote_in_a_csv_is_asked_about(read):
+    texts = [f'"{TEXTS[0]}', *TEXTS[1:-1], f'{TEXTS[-1]}"']
+    text = "text,class\n" + lines_of(texts, ",")
+    with pytest.raises(ValueError, match=r"Line 2 has a quote that joins 40 lines.*--quotes no"):
+        read(text)
+    assert read(text, quotes="no").rows.columns[0].to_pylist() == texts
+
+
+def test_a_tsv_may_still_quote_a_cell_of_several_lines(read):
+    texts = ['Dear all,\n\nit is "late"\nagain', *TEXTS[1:]]
+    text = pd.DataFrame({"class": TYPED, "text": texts}).to_csv(sep="\t", index=False)
+    assert read(text, "a.tsv", target="class").rows.columns[1].to_pylist() == texts
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+@pytest.mark.parametrize("header", ["", "message\n"])
+@pytest.mark.parametrize("n_plain", [1, 5, 38])
+def test_a_file_of_one_text_a_line(write, name, header, n_plain):
+    marks = ["", ", sorry", ", again, and 1,000 times"]
+    texts = [t + marks[0 if row < n_plain else row % 3] for row, t in enumerate(TEXTS)]
+    texts[7], texts[20] = f'"{texts[7]}', f'{texts[20]}"'
+    source = read_delimited(write(name, header + "\n".join(texts)), Options())
+    assert source.header == [header.strip() or "text"]
+    assert [text for batch in source.batches for text in batch.columns[0].to_pylist()] == texts
+
+
+@pytest.mark.parametrize("before", ["", "P{:03},", "2024-01-{:02},"])
+@pytest.mark.filterwarnings("ignore:The header is taken")
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_first_row_of_text_is_not_taken_for_a_header(write, before, step):
+    lines = lines_of([before.format(n % 28 + 1) + t for n, t in enumerate(TEXTS)], ",")
+    with pytest.raises(ValueError, match="--no-header"):
+        read_dataset(write("a.csv", "".join(lines.splitlines(keepends=True)[::step])), Options())
+
+
+@pytest.mark.parametrize(
+    "header", ["Tell us what went wrong,topic", "What went wrong here?,a", "text,a"]
+)
+def test_a_header_may_be_a_question_or_a_class(read, header):
+    assert len(read(f"{header}\n" + lines_of(TEXTS, ",")).X) == 40
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        'What went wrong?,Topic\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n',
+        "Open-Ended Response,Response\n",
+    ],
+)
+def test_a_surveys_header_rows_are_no_labels(read, more):
+    data = read(f"Q1,Q2\n{more}" + lines_of(TEXTS, ","), warns="a survey's header")
+    assert (data.source.header, data.labels.counts) == (["Q1", "Q2"], {"a": 3, "b": 3})
+
+
+def test_columns_without_names_keep_their_cells(read):
+    rows = "".join(f"{row % 7}.5,{'ab'[row % 2]},,\n" for row in range(300))
+    assert read("x,class,,\n" + rows).source.header == ["x", "class"]
+    data = read("x,class,,\n" + rows + "1.5,a,,late\n")
+    assert (data.source.header, data.target) == (["x", "class", "", ""], "column 'class'")
+    assert data.rows.columns[3][-1].as_py() == "late"
+    with pytest.raises(ValueError, match="Line 302 has 5 cells"):
+        read("x,class,,\n" + rows + "1,5,a,,\n")
+
+
 def test_a_cut_gzip_file_is_refused(read):
     with pytest.raises(ValueError, match="not a whole gzip file"):
         read(gzip.compress(CLEAN.encode())[:-12], "rows.csv.gz")
@@ -240,5 +336,5 @@ def test_any_cell_is_read_as_it_was_written(tmp_path_factory, rows, delimiter):
     csv.writer(text, delimiter=delimiter).writerows([("p", "q", "r"), *rows])
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_bytes(text.getvalue().encode())
-    (batch,) = read_delimited(path, Options()).batches
+    (batch,) = read_delimited(path, Options(quotes="yes")).batches
     assert list(zip(*(column.to_pylist() for column in batch.columns), strict=True)) == rows

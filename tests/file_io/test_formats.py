@@ -104,7 +104,7 @@ def test_decimals_of_each_width(read, tmp_path, name):
     "time", [datetime.datetime(9999, 12, 31), pd.Timestamp("2024-01-31 10:00:00.123456789")]
 )
 def test_int96_times_are_neither_wrapped_nor_rounded(read, tmp_path, time):
-    times = pa.array([time, None], pa.timestamp("us" if time.year == 9999 else "ns"))
+    times = pa.array([time, None], pa.timestamp("us" if time.area == 9999 else "ns"))
     table = pa.table({"at": times, "x": [1.5, 2.5], "class": ["a", "b"]})
     settings = {"use_deprecated_int96_timestamps": True, "store_schema": False}
     pq.write_table(table, tmp_path / "a.parquet", **settings)
@@ -214,6 +214,89 @@ def test_a_bad_arff_line_is_named(read, line):
         read(ARFF + line, "a.arff")
 
 
+@pytest.mark.parametrize("line", ["{}\t{}", "{} {}", "{} , {} % it's 50% sure", "{},{}%"])
+def test_arff_values_may_be_parted_by_spaces_and_followed_by_comments(read, line):
+    head = "@relation r\n@attribute x real % in cm\n@attribute c {NA,'5% a, b'}\n@data % rows\n"
+    rows = [line.format(*row) for row in ((1.5, "NA"), (2.5, "'5% a, b'"), (3.5, "?"))]
+    data = read(head + "\n".join(rows), "a.arff")
+    assert (data.X["x"].tolist(), data.labels.y.tolist()) == (
+        [1.5, 2.5, 3.5],
+        ["NA", "5% a, b", None],
+    )
+
+
+def test_arff_weights_and_date_formats(read):
+    head = "@relation r\n@attribute at date \"dd/MM/yyyy'T'HH\"\n@attribute c {a,b}\n@data\n"
+    data = read(head + "01/02/2001T00,a, {2}\n{0 01/03/2001T13,1 b},{.5}", "a.arff", "weights")
+    assert data.X["at"].tolist() == ["2001-02-01", "2001-03-01 13:00:00"]
+    with pytest.raises(ValueError, match=r"Line 5 is not valid ARFF .bad date"):
+        read(head + "01/13/2001T00,a", "a.arff")
+
+
+def test_wide_sparse_arff_stays_sparse_unless_its_columns_are_named(read):
+    words = "".join(f"@attribute w{index} numeric\n" for index in range(600))
+    text = f"@relation r\n@attribute c {{a,b}}\n{words}@data\n{{1 2,600 1}}\n{{0 b,2 3}}\n{{0 ?}}\n"
+    data = read(text, "a.arff")
+    assert data.labels.y.tolist() == ["a", "b", None]
+    assert dict(data.X.todok()) == {(0, 0): 2, (0, 599): 1, (1, 1): 3}
+    assert list(read(text, "a.arff", target="c", ignore=["w0"]).X) == ["w1", "w599"]
+
+
+def test_a_folder_of_parquet_files_is_one_table(read, tmp_path):
+    for part, (area, x) in {
+        9: ("east", [1, 2]),
+        10: ("east", [3.5, 0.5]),
+        1: ("far%20west", [7, 8]),
+    }.items():
+        (folder := tmp_path / "rows" / f"area={area}").mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table({"x": x, "class": ["a", "b"]}), folder / f"part-{part}.parquet")
+    (tmp_path / "rows" / "_SUCCESS").touch()
+    data = read(tmp_path / "rows")
+    assert data.X.to_dict("list") == {
+        "area": ["east"] * 4 + ["far west"] * 2,
+        "x": [1, 2, 3.5, 0.5, 7, 8],
+    }
+    assert ("".join(data.labels.y), data.rows.lines.tolist()) == ("ababab", [1, 2, 3, 4, 5, 6])
+
+
+@pytest.mark.parametrize("store_schema", [False, True])
+def test_a_text_that_parquet_stores_once_counts_for_each_row(tmp_path, monkeypatch, store_schema):
+    monkeypatch.setattr(source, "BATCH_CHARACTERS", 50_000)
+    terms = pa.DictionaryArray.from_arrays([0] * 500 + [1] * 500, ["short", "long " * 2000])
+    pq.write_table(pa.table({"terms": terms}), tmp_path / "a.pq", store_schema=store_schema)
+    sizes = [len(batch.lines) for batch in open_source(tmp_path / "a.pq", Options()).batches]
+    assert (sum(sizes), sizes[0] > 400, max(sizes[1:]) <= 10) == (1000, True, True)
+
+
+def test_periods_and_vectors_in_parquet(read, tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(12, 3))
+    months = pd.period_range("2020-01", periods=12, freq="M")
+    frame = pd.DataFrame({"month": months, "vector": list(vectors), "class": ["a", "b"] * 6})
+    frame.to_parquet(tmp_path / "a.parquet")
+    data = read(tmp_path / "a.parquet")
+    assert as_text(data.rows.columns[0]).to_pylist() == list(map(str, months))
+    assert data.kinds["vector"] == "vector"
+    np.testing.assert_array_equal(np.stack(data.X["vector"]), vectors)
+
+
+@pytest.mark.parametrize(
+    ("folders", "y"),
+    [
+        (["test", "train/cat", "train/dog"], [None, "cat", "dog"]),
+        (["seg_test/seg_test", "seg_train/seg_train/a", "val/b"], [None, "a", "b"]),
+        (["car", "train"], ["car", "train"]),
+        (["steam train", "train"], ["steam train", "train"]),
+    ],
+)
+def test_the_splits_of_a_folder_are_no_classes(read, tmp_path, folders, y):
+    for folder in folders:
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "1.txt").write_text("word " * 5000 + folder)
+    data = read(tmp_path)
+    assert data.labels.y.tolist() == y
+    assert data.X["text"].iloc[-1].endswith(folders[-1])
+
+
 def test_a_sparse_matrix_from_scipy(read, write, tmp_path):
     sp.save_npz(tmp_path / "a.npz", sp.csc_array([[1, 0], [0, 2]]))
     data = read(tmp_path / "a.npz", labels=write("y.txt", "a\nb\n"))
@@ -258,7 +341,7 @@ def test_arrays_that_are_refused(read, tmp_path):
             read(tmp_path / name)
 
 
-@pytest.mark.parametrize("extension", ["xlsx", "parquet", "npy", "npz"])
+@pytest.mark.parametrize("extension", ["xlsx", "xls", "ods", "parquet", "npy", "npz"])
 @pytest.mark.parametrize("contents", ["", "x,class\n1,a\n"])
 def test_a_file_of_another_format_is_refused(read, extension, contents):
     with pytest.raises(ValueError, match="cannot be read as"):

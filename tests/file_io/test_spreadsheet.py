@@ -1,5 +1,6 @@
 import datetime
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -86,12 +87,35 @@ def test_errors_and_uncalculated_formulas_are_no_labels(read, tmp_path):
     assert read(path, warns="2 cells, the first in row 14, hold formulas").labels.y[-2] is None
 
 
+@pytest.mark.parametrize(("cell", "n_columns"), [("XFD1", 4), ("XFD200", 4), ("E200", 5)])
+def test_a_cell_beside_the_table_is_kept_and_costs_little(read, tmp_path, cell, n_columns):
+    book = openpyxl.load_workbook(workbook(tmp_path / "a.xlsx", rows=TABLE + TABLE[1:] * 20))
+    book["rows"][cell] = "note"
+    book.save(tmp_path / "a.xlsx")
+    data = read(tmp_path / "a.xlsx")
+    assert (len(data.source.header), data.target) == (n_columns, "column 'class'")
+    assert "note" in [data.source.header[-1], *as_text(data.rows.columns[-1]).to_pylist()]
+
+
+@pytest.mark.parametrize("name", ["rows.xls", "rows.ods"])
+def test_other_workbooks(read, name):
+    data = read(Path(__file__).with_name(name), warns="header is taken to be row 4", text=["code"])
+    assert [as_text(column).to_pylist() for column in data.rows.columns[1:]] == [
+        ["1.5", "2", "-3.25"],
+        ["2024-01-31", "2024-02-01", None],
+        ["True", "False", "True"],
+        ["007", "Orléans", None],
+        ["1", "2", None],
+    ]
+    assert (data.rows.lines.tolist(), data.labels.are_integers) == ([5, 6, 7], True)
+
+
 USUAL = "http://schemas.openxmlformats.org/", "spreadsheetml/2006/main", "officeDocument/2006/"
 STRICT = "http://purl.oclc.org/ooxml/", "spreadsheetml/main", "officeDocument/"
 
 
 def by_hand(path, rows, strings="", dialect=USUAL, properties=""):
-    """Write a workbook whose styles 1 to 3 are a date, a duration and 000."""
+    """Write a workbook whose styles 1 to 5 are a date, a duration, 000, an Asian date and h:mm."""
     main, links = dialect[0] + dialect[1], f"{dialect[0]}{dialect[2]}relationships"
 
     def related(**targets):
@@ -111,6 +135,7 @@ def by_hand(path, rows, strings="", dialect=USUAL, properties=""):
         "xl/t.xml": f'<sst xmlns="{main}">{strings}</sst>',
         "xl/y.xml": f'<styleSheet xmlns="{main}"><numFmts><numFmt numFmtId="164" formatCode="000"/>'
         '</numFmts><cellXfs><xf/><xf numFmtId="14"/><xf numFmtId="46"/><xf numFmtId="164"/>'
+        '<xf numFmtId="31"/><xf numFmtId="20"/>'
         "</cellXfs></styleSheet>",
     }
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -139,6 +164,11 @@ def test_each_way_to_store_a_cell(tmp_path, dialect):
         '<c s="1"><v>45322</v></c>': "2024-01-31",
         '<c s="1"><v>1e20</v></c>': "#VALUE!",
         '<c s="2"><v>1.5</v></c>': "1 day, 12:00:00",
+        '<c s="4"><v>45322</v></c>': "2024-01-31",
+        '<c s="1"><v>0</v></c>': None,
+        '<c s="5"><v>0</v></c>': "00:00:00",
+        '<c s="5"><v>1.0625</v></c>': "25:30:00",
+        '<c s="5"><v>45322.5</v></c>': "2024-01-31 12:00:00",
         '<c s="3"><v>7</v></c>': "007",
         "<c><f>1/10</f><v>0.10000000000000001</v></c>": "0.1",
     }

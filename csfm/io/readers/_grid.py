@@ -1,12 +1,12 @@
 """Finding the table in a grid of cells, as a text file or a spreadsheet holds it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, compress, count
 
 import numpy as np
 
-from csfm._base.warnings import warn
+from csfm._base.warnings import silenced, warn
 from csfm.io._limits import check_width
 from csfm.io._options import Options
 from csfm.io._source import (
@@ -22,35 +22,73 @@ from csfm.io.readers._headers import Row, extent, split_header
 from csfm.io.readers._totals import without_totals
 
 SAMPLE_ROWS = 100
-MakeColumn: TypeAlias = Callable[[Sequence[str]], ArrowArray]
+MAX_EMPTY_COLUMNS = 256  # More than this, with neither a name nor a cell, are dropped.
 
 
-def read_grid(
-    rows: Iterator[Row], unit: str, options: Options, make_column: MakeColumn, cell_cost: int = 1
-) -> Source:
-    """Take the header, and skip blank rows, a title, units and totals.
+@dataclass(frozen=True)
+class Grid:
+    rows: Iterator[Row]
+    read_again: Callable[[], Iterator[Row]] | None  # None for a pipe
+    unit: str
+    make_column: Callable[[Sequence[str]], ArrowArray]
+    cell_cost: int = 1  # the memory that a cell takes, against one of plain text
+    width: int = 0  # the most cells that a row has, if the file says so
 
-    ``cell_cost`` is the memory that a cell takes, against one of plain text.
-    """
-    rows = filled_rows(rows, options.header_row or 1)
+
+def read_grid(grid: Grid, options: Options) -> Source:
+    """Take the header, and skip blank rows, a title, units and totals."""
+    unit, rows = grid.unit, filled_rows(grid.rows, options.header_row or 1)
     sample = take_sample(rows)
-    if options.header_row and not (sample and sample[0][0] == options.header_row):
+    # Row 1 stands for the first that holds something, such as that after Excel's sep= line.
+    if (options.header_row or 1) > 1 and not (sample and sample[0][0] == options.header_row):
         raise ValueError(f"--header-row names {unit} {options.header_row}, which is empty.")
     if not sample:
         raise ValueError("The file is empty.")
     check_width(max(extent(cells) for _, cells in sample))
 
     if options.no_header:
-        header = numbered_names(max(len(cells) for _, cells in sample))
+        header, first_rows = [""] * max(len(cells) for _, cells in sample), sample
     else:
-        header, sample = split_header(sample, unit, options)
+        header, first_rows = split_header(sample, unit, options)
     check_width(len(header))
 
-    data = _squared(without_totals(chain(sample, rows), unit), header, unit)
-    groups = in_groups(data, rows_per_batch(cell_cost * len(header)), _size_of)
-    batches = (_as_batch(group, make_column) for group in groups)
+    def all_rows() -> Iterator[Row]:
+        with silenced():
+            again = grid.read_again() if grid.read_again else iter(first_rows)
+        return filled_rows(again, first_rows[0][0] if first_rows else sample[-1][0] + 1)
+
+    above = sample[: len(sample) - len(first_rows)]
+    if unit == "line":  # Only the header's own separators can add a column to a text file.
+        width = len(above[-1][1]) if above else 0
+    else:
+        width = max(grid.width, *(len(cells) for _, cells in sample))
+    kept: Sequence[int] = range(len(header))
+    if width > len(header) or header.count("") > MAX_EMPTY_COLUMNS:
+        kept = _find_columns(
+            header, (r for _, r in all_rows() if unit != "line" or len(r) == width or not above)
+        )
+        header += [""] * (kept[-1] + 1 - len(header))
+
+    data = without_totals(chain(first_rows, rows), unit, all_rows)
+    data = _squared(data, header, unit, max(width, len(header)))
+    if len(kept) < len(header):
+        data = ((line, [cells[index] for index in kept]) for line, cells in data)
+    names = numbered_names(len(header)) if options.no_header else header
+    groups = in_groups(data, rows_per_batch(grid.cell_cost * len(kept)), _size_of)
+    batches = (_as_batch(group, grid) for group in groups)
     is_named = not options.no_header
-    return Source("table", unit, header, batches, is_named=is_named, has_header_row=is_named)
+    return Source(
+        "table", unit, [names[i] for i in kept], batches, is_named=is_named, has_header_row=is_named
+    )
+
+
+def _find_columns(header: list[str], rows: Iterable[list[str]]) -> Sequence[int]:
+    """Return the indices of the table's columns, which may have cells where they have no name."""
+    used = {index for index, name in enumerate(header) if name.strip()}
+    for cells in rows:
+        used.update(compress(count(), map(str.strip, cells)))
+    width = max(len(header), max(used, default=0) + 1)
+    return range(width) if width - len(used) <= MAX_EMPTY_COLUMNS else sorted(used) or [0]
 
 
 def filled_rows(rows: Iterator[Row], first_line: int = 1) -> Iterator[Row]:
@@ -65,14 +103,16 @@ def _size_of(row: Row) -> int:
     return len("".join(row[1])) + len(row[1])
 
 
-def _squared(rows: Iterator[Row], header: list[str], unit: str) -> Iterator[Row]:
+def _squared(rows: Iterator[Row], header: list[str], unit: str, max_cells: int) -> Iterator[Row]:
     """Give each row the header's width, where that loses nothing."""
     width, has_warned = len(header), False
+    named, blanks = extent(header) or width, [""] * width
     for line, cells in rows:
         if len(cells) != width:
-            # A spreadsheet's cells know their columns, but a short line may have lost any cell.
-            n_lost = width - len(cells) if unit == "line" else 0
-            if n_lost > 1 or extent(cells) > width:
+            # A spreadsheet's cells know their columns, but a line may have lost or gained any.
+            n_lost = named - len(cells) if unit == "line" else 0
+            is_too_long = extent(cells) > (named if len(cells) > max_cells else width)
+            if n_lost > 1 or is_too_long:
                 raise ValueError(
                     f"{unit.capitalize()} {line} has {len(cells)} cells, but the header has "
                     f"{width}. Correct it, or pass --no-header, --header-row or --delimiter if "
@@ -81,10 +121,10 @@ def _squared(rows: Iterator[Row], header: list[str], unit: str) -> Iterator[Row]
             if n_lost == 1 and not has_warned:
                 has_warned = True
                 warn(
-                    f"Lines that end before the last column, {header[-1]!r:.40}, are read as empty "
-                    f"there. The first is line {line}."
+                    f"Lines that end before the last column, {header[named - 1]!r:.40}, are read "
+                    f"as empty there. The first is line {line}."
                 )
-            cells = cells[:width] + [""] * (width - len(cells))
+            cells = cells[:width] + blanks[len(cells) :]
         if cells == header:
             raise ValueError(
                 f"{unit.capitalize()} {line} repeats the header. Delete it, or pass --no-header "
@@ -93,6 +133,6 @@ def _squared(rows: Iterator[Row], header: list[str], unit: str) -> Iterator[Row]
         yield line, cells
 
 
-def _as_batch(rows: list[Row], make_column: MakeColumn) -> Batch:
+def _as_batch(rows: list[Row], grid: Grid) -> Batch:
     lines, cells = zip(*rows, strict=True)
-    return Batch(np.array(lines), [make_column(column) for column in zip(*cells, strict=True)])
+    return Batch(np.array(lines), [grid.make_column(column) for column in zip(*cells, strict=True)])

@@ -1,7 +1,9 @@
 """Finding the header among a grid's first rows, and noticing that there is none."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from itertools import accumulate, zip_longest
+from itertools import accumulate, chain, repeat, zip_longest
 from statistics import mode
 from typing import TypeAlias
 
@@ -14,6 +16,7 @@ from csfm.io._source import Batch, Source
 
 SAMPLE_ROWS, SAMPLE_COLUMNS = 200, 200
 LABEL_NAMES = ("class", "label", "target", "category")
+_SURVEY_CELL = re.compile(r"""\{["']ImportId["']:|Open-Ended Response$""")
 Row: TypeAlias = tuple[int, list[str]]  # its line in the file, and its cells
 
 
@@ -22,7 +25,12 @@ def split_header(rows: list[Row], unit: str, options: Options) -> tuple[list[str
     start = 0 if options.header_row else _find_header([cells for _, cells in rows])
     end, names = start + 1, _trimmed(rows[start][1])
     missing = {"", *MISSING, *ERRORS, *options.missing}
-    if _is_second_header([cells for _, cells in rows[end:]], missing):
+    if n_more := _count_survey_rows([cells for _, cells in rows[start : start + 3]]):
+        warn(
+            f"The {n_more + 1} rows from {unit} {rows[start][0]} on are taken as a survey's header."
+        )
+        return names, rows[end + n_more :]
+    if _is_second_header(names, [cells for _, cells in rows[end:]], missing):
         end += 1
         names = _combined(names, _trimmed(rows[start + 1][1]))
     elif start and _needs_groups(rows[start - 1], rows[start]):
@@ -67,16 +75,24 @@ def _find_header(rows: list[list[str]]) -> int:
     return 0
 
 
-def _is_second_header(rows: list[list[str]], missing: Collection[str]) -> bool:
+def _count_survey_rows(rows: list[list[str]]) -> int:
+    """Count the rows that Qualtrics or SurveyMonkey puts under the names."""
+    ends = [n for n, cells in enumerate(rows) if any(map(_SURVEY_CELL.match, cells))]
+    return max(ends, default=0)
+
+
+def _is_second_header(names: list[str], rows: list[list[str]], missing: Collection[str]) -> bool:
     """Whether the first row has words where the others have numbers, and nothing that they have."""
     n_words = 0
-    for first, *others in zip_longest(*(cells[:SAMPLE_COLUMNS] for cells in rows), fillvalue=""):
+    columns = zip_longest(*(cells[:SAMPLE_COLUMNS] for cells in rows), fillvalue="")
+    for name, (first, *others) in zip(chain(names, repeat("")), columns, strict=False):
         first, below = first.strip(), [t for t in map(str.strip, others) if t not in missing]
         if first in below or (resembles_number(first) and below):
             return False
         if len(below) >= 2 and all(map(resembles_number, below[:10])):
-            n_words += first not in missing and not first[0].isdigit()
-    # One word among other cells is more likely a stray in a row of data.
+            is_word = first not in missing and not first[0].isdigit()
+            n_words += is_word + (is_word and first == name.strip())
+    # One word among other cells is more likely a typo in a row of data.
     return n_words >= 2 or (n_words == 1 and count_filled(rows[0]) == 1)
 
 
@@ -114,16 +130,34 @@ def check_has_header(source: Source, rows: Batch) -> None:
         return
     if source.header[-1].strip().casefold() in LABEL_NAMES:  # after wavelengths or years, say
         return
-    over_numbers, recurs = [], []
+    over_numbers, recurs, verdicts = [], [], set()
     for name, column in zip(names, rows.columns, strict=False):
-        texts = [text.strip() for text in as_text(column[:SAMPLE_ROWS]).to_pylist() if text]
+        cells = [(text or "").strip() for text in as_text(column[:SAMPLE_ROWS]).to_pylist()]
+        texts = [text for text in cells if text]
         if name and texts and all(map(resembles_number, texts[:10])):
             over_numbers.append(resembles_number(name))
         recurs.append(bool(name) and name in texts)
-    if (over_numbers and sum(over_numbers) > 0.9 * len(over_numbers)) or sum(recurs) > len(
-        names
-    ) / 2:
+        verdicts.add(_is_like_its_cells(name, texts) if name and texts else None)
+    are_numbers = sum(over_numbers) > 0.9 * len(over_numbers) > 0
+    if are_numbers or sum(recurs) > len(names) / 2 or (True in verdicts and False not in verdicts):
         raise ValueError(
             f"The header, which begins {', '.join(names[:3]):.60}, looks like a row of data. Pass "
             f"--no-header if it is, or else --header-row with the header's {source.unit} number."
         )
+
+
+def _is_like_its_cells(name: str, texts: list[str]) -> bool | None:
+    """Return None where a column does not tell a name from a cell."""
+    if name in texts:
+        return True
+    lengths, n_words = sorted(len(text.split()) for text in texts), len(name.split())
+    if lengths[len(lengths) // 2] >= 3:  # A survey's question is as long as its answers.
+        is_question = (
+            name.endswith(("?", ":")) and sum(t[-1] in "?:" for t in texts) < len(texts) / 5
+        )
+        return n_words >= max(lengths[0], 2) and not is_question
+    shapes = Counter(re.sub(r"\d+", "0", text) for text in texts)
+    if "0" in (shape := re.sub(r"\d+", "0", name)) and shapes[shape] > len(texts) / 10:
+        return True  # such as a date, or P0042
+    is_open = len(set(texts)) > len(texts) / 2 and not any("0" in shape for shape in shapes)
+    return None if is_open else False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from csfm.io import _limits as limits
 from csfm.io._options import is_gzipped
@@ -16,11 +16,8 @@ BYTE_ORDER_MARK = "\ufeff"
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
     """Yield the lines, with their ends and any byte-order mark."""
-    opener: Any = gzip.open if is_gzipped(path) else open
     longest, n_blank = limits.MAX_CHARACTERS, 0
-    with _naming(path, encoding), opener(path, "rt", encoding=encoding or "utf-8", newline="") as f:
-        if is_gzipped(path) and path.is_file():
-            _check_expansion(path)
+    with open_text(path, encoding) as f:
         for line_number, line in enumerate(iter(partial(f.readline, longest + 1), ""), 1):
             n_blank = n_blank + 1 if line.isspace() else 0
             if len(line) > longest:
@@ -33,6 +30,15 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
                     "limit."
                 )
             yield line
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    opener: Any = gzip.open if is_gzipped(path) else open
+    with _naming(path, encoding), opener(path, "rt", encoding=encoding or "utf-8", newline="") as f:
+        if is_gzipped(path) and path.is_file():
+            _check_expansion(path)
+        yield f
 
 
 def read_filled_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:

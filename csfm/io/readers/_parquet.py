@@ -1,35 +1,47 @@
 """Reading Parquet, and the metadata that a copy with more columns may keep."""
 
 import json
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
+from urllib.parse import unquote
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from csfm.io._limits import check_width
-from csfm.io._options import Options
+from csfm.io._options import Options, format_of
 from csfm.io._source import (
     IDENTIFIER,
     ArrowArray,
     Batch,
     Source,
+    in_groups,
+    join,
     reading_as,
     room_for_batches,
     rows_per_batch,
+    text_bytes,
 )
+from csfm.io.readers._folders import list_files
 
 # Their programs read only the columns that these list.
 SCHEMA_KEYS = (b"org.apache.spark.sql.parquet.row.metadata", b"parquet.avro.schema", b"huggingface")
 MAX_BUFFERED_BYTES = 2**21  # for all the columns
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 PAGE_BYTES = 2**20  # as most writers make them
 
 
 def read_parquet(path: Path, options: Options) -> Source:
+    if path.is_dir():
+        return _read_folder(path, options)
+    pa.array(pd.array([], "period[D]"))  # This has pandas tell Arrow of its periods and intervals.
     with reading_as("Parquet"):
         metadata = pq.read_metadata(path)
     check_width(metadata.num_columns)
@@ -39,10 +51,11 @@ def read_parquet(path: Path, options: Options) -> Source:
         indexes = (schema.pandas_metadata or {}).get("index_columns", [])
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         row_size = max((g.total_byte_size / max(g.num_rows, 1) for g in groups), default=0)
+        longest_row = row_size + _longest_repeated(path, metadata)
         names, kept_metadata = schema.names, _metadata_for_output(schema)
 
-    def batches() -> Iterator[Batch]:
-        start, size = 1, rows_per_batch(len(schema), row_size)
+    def parts() -> Iterator[Batch]:
+        start, size = 1, rows_per_batch(len(schema), longest_row)
         with file:
             for columns in _read_columns(file, size):
                 if n_rows := len(columns[0]):
@@ -52,14 +65,87 @@ def read_parquet(path: Path, options: Options) -> Source:
             if start - 1 != metadata.num_rows:
                 raise ValueError(f"it lists {metadata.num_rows:,} rows, and holds {start - 1:,}.")
 
+    # Parts are as short as the longest texts demand, and are joined where those do not occur.
+    n_parts = rows_per_batch(len(schema), row_size) // rows_per_batch(len(schema), longest_row)
+    groups = in_groups(
+        parts(), n_parts, lambda part: int(sum(np.sum(text_bytes(c)) for c in part.columns))
+    )
     return Source(
         "table",
         "row",
         names,
-        batches(),
+        map(join, groups) if n_parts > 1 else parts(),
         left_out={name: IDENTIFIER for name in indexes if isinstance(name, str)},
         schema_metadata=kept_metadata,
     )
+
+
+def _longest_repeated(path: Path, metadata: Any) -> int:
+    """Return the most that a row may take in texts that the file stores, and counts, once."""
+    longest: dict[str, int] = {}
+    for number in range(metadata.num_row_groups):
+        group = metadata.row_group(number)
+        for chunk in map(group.column, range(group.num_columns)):
+            name, is_text = chunk.path_in_schema, chunk.physical_type == "BYTE_ARRAY"
+            if is_text and chunk.has_dictionary_page and chunk.total_uncompressed_size > 1000:
+                with pq.ParquetFile(
+                    path,
+                    metadata=metadata,
+                    read_dictionary=[name],
+                    pre_buffer=False,
+                    buffer_size=PAGE_BYTES,
+                ) as file:
+                    first = next(_checked(file, 1, [number], [name]), None)
+                if first and first.num_columns and pa.types.is_dictionary(first.column(0).type):
+                    length = np.max(text_bytes(first.column(0).dictionary), initial=0)
+                    longest[name] = max(longest.get(name, 0), int(length))
+    return sum(longest.values())
+
+
+def find_parts(folder: Path) -> list[Path]:
+    """Return the Parquet files of a folder that holds little else, with part 9 before part 10."""
+    # Spark keeps its notes and unfinished parts under names that begin with an underscore.
+    paths = (p for p in list_files(folder) if p.suffix != ".md")
+    files = [p for p in paths if not any(n[0] == "_" for n in p.relative_to(folder).parts)]
+    parts = [path for path in files if format_of(path) == "parquet"]
+    parts.sort(key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.as_posix()))
+    return parts if 2 * len(parts) >= len(files) else []
+
+
+def _read_folder(folder: Path, options: Options) -> Source:
+    """Read the parts of one table. A subfolder such as year=2024 is a column, as in Hive."""
+    if (folder / "_delta_log").exists():
+        raise ValueError("A Delta table also holds its deleted rows. Export it as plain Parquet.")
+    keys = {path: _hive_keys(path.relative_to(folder)) for path in find_parts(folder)}
+    if not keys:
+        raise ValueError("The folder holds no Parquet file.")
+    first = read_parquet(next(iter(keys)), options)
+    with reading_as("Parquet"):
+        schema = pa.unify_schemas(list(map(pq.read_schema, keys)), promote_options="permissive")
+    # They go first, so that the last column is the files' last.
+    added = [k for k in {k: 0 for found in keys.values() for k in found} if k not in schema.names]
+
+    def batches() -> Iterator[Batch]:
+        start = 0
+        for path, found in keys.items():
+            part = read_parquet(path, options)
+            values = [found.get(key) for key in added]
+            for batch in part.batches:
+                size, stored = len(batch.lines), dict(zip(part.header, batch.columns, strict=True))
+                columns = [pa.repeat(pa.scalar(value, pa.large_string()), size) for value in values]
+                with reading_as("Parquet"):
+                    columns += [
+                        stored[f.name].cast(f.type) if f.name in stored else pa.nulls(size, f.type)
+                        for f in schema
+                    ]
+                yield Batch(np.arange(start, start := start + size) + 1, columns)
+
+    return replace(first, header=added + schema.names, batches=batches())
+
+
+def _hive_keys(path: Path) -> dict[str, str | None]:
+    pairs = (map(unquote, name.split("=", 1)) for name in path.parts[:-1] if "=" in name)
+    return {key: None if value == HIVE_NULL else value for key, value in pairs}
 
 
 def _read_columns(file: Any, size: int) -> Iterator[list[ArrowArray]]:

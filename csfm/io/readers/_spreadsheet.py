@@ -1,7 +1,9 @@
-"""Reading the table in an Excel workbook."""
+"""Reading the table in a workbook."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -9,28 +11,33 @@ from csfm._base.spelling import plain
 from csfm._base.warnings import warn
 from csfm.io._options import Options
 from csfm.io._source import SHEET_CELL, ArrowArray, Source, reading_as
-from csfm.io.readers._grid import filled_rows, read_grid, take_sample
+from csfm.io.readers._grid import Grid, filled_rows, read_grid, take_sample
 from csfm.io.readers._headers import Row, count_filled
+from csfm.io.readers._other_workbooks import OtherWorkbook
 from csfm.io.readers._workbook import Sheet, Workbook
 
-FORMAT = "an xlsx workbook"
 HEADER_ROWS = 10  # among which a sheet's header is expected
+AnyWorkbook: TypeAlias = Workbook | OtherWorkbook
 
 
-def read_spreadsheet(path: Path, options: Options) -> Source:
-    return read_grid(_rows(path, options), "row", options, _column, cell_cost=5)
-
-
-def _rows(path: Path, options: Options) -> Iterator[Row]:
+def read_spreadsheet(kind: type[AnyWorkbook], path: Path, options: Options) -> Source:
     with path.open("rb") as file:
-        with reading_as(FORMAT):
-            workbook = Workbook(file)
+        with reading_as(kind.FORMAT):
+            workbook = kind(file)
         if options.sheet is None:
             sheet = _find_table(workbook, options)
         else:
             sheet = _find_named(workbook.sheets, options.sheet)
-        with reading_as(FORMAT):
-            yield from _unmerged(workbook.rows(sheet), workbook.merged_ranges(sheet))
+        with reading_as(kind.FORMAT):
+            width = workbook.width(sheet)
+    rows = partial(_rows, kind, path, sheet)
+    return read_grid(Grid(rows(), rows, "row", _column, cell_cost=5, width=width), options)
+
+
+def _rows(kind: type[AnyWorkbook], path: Path, sheet: Sheet) -> Iterator[Row]:
+    with path.open("rb") as file, reading_as(kind.FORMAT):
+        workbook = kind(file)
+        yield from _unmerged(workbook.rows(sheet), workbook.merged_ranges(sheet))
     if workbook.uncalculated:
         first, count = workbook.uncalculated
         warn(
@@ -46,12 +53,12 @@ def _find_named(sheets: list[Sheet], name: str) -> Sheet:
     raise ValueError(f"--sheet names {name!r}, but the sheets are {[s.title for s in sheets]}.")
 
 
-def _find_table(workbook: Workbook, options: Options) -> Sheet:
+def _find_table(workbook: AnyWorkbook, options: Options) -> Sheet:
     """Return the first sheet that has the columns wanted, or else is more than notes."""
     if len(workbook.sheets) == 1:
         return workbook.sheets[0]
     sizes, words = {}, {}
-    with reading_as(FORMAT):
+    with reading_as(workbook.FORMAT):
         for sheet in (sheet for sheet in workbook.sheets if sheet.is_visible):
             if rows := [cells for _, cells in take_sample(filled_rows(workbook.rows(sheet)))]:
                 sizes[sheet] = sum(map(count_filled, rows))

@@ -23,6 +23,10 @@ from csfm.io.readers._headers import Row
 BLOCK_BYTES = 2**16
 # How a sheet stores what XML cannot, such as _x000D_ for a carriage return.
 ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+# Formats that are built in for East Asia and Thailand (ECMA-376, 18.8.30), and that openpyxl lacks.
+ASIAN_FORMATS = dict.fromkeys([*range(27, 37), *range(50, 59), *range(71, 75), 81], "yyyy-mm-dd")
+ASIAN_FORMATS |= dict.fromkeys([32, 33, 75, 76, 78, 79, 80], "h:mm:ss") | {77: "yyyy-mm-dd h:mm"}
+MAX_CLOCK_DAYS = 1000  # A larger value that is shown as a time of day is a date.
 
 
 class SheetCell(str):
@@ -42,12 +46,15 @@ class _Style(NamedTuple):
     number_format: str | None = None
     is_time: bool = False
     is_duration: bool = False
+    shows_day: bool = False
 
 
 _GENERAL = _Style()
 
 
 class Workbook:
+    FORMAT = "an xlsx workbook"
+
     def __init__(self, file: BinaryIO) -> None:
         self._archive = zipfile.ZipFile(file)
         limits.check_archive(self._archive, file.seek(0, 2))
@@ -83,6 +90,12 @@ class Workbook:
             if cells:
                 yield row_number, cells
 
+    def width(self, sheet: Sheet) -> int:
+        """Return the last column that the sheet says it uses, or 0."""
+        with self._archive.open(sheet.member) as file:
+            found = re.search(rb'dimension ref="\w*:([A-Z]{1,3})', file.read(BLOCK_BYTES))
+        return int(column_index_from_string(found[1].decode())) if found else 0
+
     def merged_ranges(self, sheet: Sheet) -> list[tuple[int, int, int]]:
         """Return the first row, last row and first column, from 1, of each merged range."""
         # They are listed after the rows, and most sheets have none.
@@ -105,7 +118,8 @@ class Workbook:
         for cell in row.findall(space + "c"):
             name = cell.get("r")
             column = column_index_from_string(name.rstrip("0123456789")) if name else column + 1
-            if text := self._cell(cell, space, row_number):
+            text = self._cell(cell, space, row_number)
+            if text or getattr(text, "fields", (None, None))[1]:
                 if column > limits.SHEET_COLUMNS:
                     raise ValueError(f"row {row_number} has over {limits.SHEET_COLUMNS:,} columns")
                 if column > len(cells):
@@ -126,30 +140,34 @@ class Workbook:
         elif not stored:
             return ""
         elif kind == "n" and not style.is_time:
-            return _number_cell(stored, style.number_format)
+            return number_cell(stored, style.number_format)
         elif kind in ("n", "d"):
             return self._time_cell(stored, kind, style)
         elif kind == "b":
             is_true = stored.strip() in ("1", "true")
-            return _cell(str(is_true), None, str(int(is_true)), "b", style.number_format)
+            return sheet_cell(str(is_true), None, str(int(is_true)), "b", style.number_format)
         else:
             text = self._strings[int(stored)] if kind == "s" else _unescaped(stored)
-        return _cell(text, None, None, None, style.number_format) if style.number_format else text
+        return (
+            sheet_cell(text, None, None, None, style.number_format) if style.number_format else text
+        )
 
     def _time_cell(self, stored: str, kind: str, style: _Style) -> str:
+        number_format = style.number_format if style.is_time else "yyyy-mm-dd h:mm:ss"
         try:
             if kind == "d":
                 value = from_ISO8601(stored)
+            elif style.shows_day and float(stored) == 0:  # what a formula makes of an empty cell
+                return sheet_cell("", None, stored, "n", number_format)
+            elif not (style.shows_day or style.is_duration) and 1 <= float(stored) < MAX_CLOCK_DAYS:
+                minutes, seconds = divmod(round(86_400 * float(stored)), 60)
+                text = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"  # past midnight
+                return sheet_cell(text, None, stored, "n", number_format)
             else:
                 value = from_excel(float(stored), self._epoch, timedelta=style.is_duration)
         except (OverflowError, ValueError):
             return "#VALUE!"  # as Excel shows a date that is out of its range
-        text = str(value).removesuffix(" 00:00:00")
-        if isinstance(value, datetime.date) and value.year < WINDOWS_EPOCH.year + 1:
-            return text
-        seconds = value.total_seconds() if isinstance(value, datetime.timedelta) else None
-        number_format = style.number_format if style.is_time else "yyyy-mm-dd h:mm:ss"
-        return _cell(text, seconds, repr(to_excel(value)), "n", number_format)
+        return time_cell(value, number_format)
 
     @cached_property
     def _strings(self) -> list[str]:
@@ -158,7 +176,7 @@ class Workbook:
     @cached_property
     def _styles(self) -> dict[str, _Style]:
         """By the index that a cell gives."""
-        formats, used = dict(BUILTIN_FORMATS), []
+        formats, used = BUILTIN_FORMATS | ASIAN_FORMATS, []
         for parent, item in (
             self._elements(self._parts["styles"], 2) if "styles" in self._parts else ()
         ):
@@ -167,7 +185,7 @@ class Workbook:
             elif parent == "cellXfs":
                 used.append(int(item.get("numFmtId", "0")))
         styles = {
-            number: _Style(code, is_date_format(code), is_timedelta_format(code))
+            number: _Style(code, is_date_format(code), is_timedelta_format(code), _shows_day(code))
             for number, code in formats.items()
             if code != "General" and len(code) <= 255  # Excel's limit
         }
@@ -241,7 +259,21 @@ def _unescaped(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # Each is a half.
 
 
-def _number_cell(stored: str, number_format: str | None) -> SheetCell:
+def _shows_day(number_format: str) -> bool:
+    code = re.sub(r'"[^"]*"|\[[^]]*\]|\\.', "", number_format).lower()
+    return not re.search("[hs]", code) or bool(re.search("[dy]", code))
+
+
+def time_cell(value: Any, number_format: str | None) -> str:
+    """Return the cell of a date, a time of day or a duration."""
+    text = str(value).removesuffix(" 00:00:00")
+    if isinstance(value, datetime.date) and value.year < WINDOWS_EPOCH.year + 1:
+        return text
+    seconds = value.total_seconds() if isinstance(value, datetime.timedelta) else None
+    return sheet_cell(text, seconds, repr(to_excel(value)), "n", number_format)
+
+
+def number_cell(stored: str, number_format: str | None) -> SheetCell:
     number = float(stored)
     if stored.lstrip("+-").isdecimal():
         # A format such as 000 puts zeros before a code.
@@ -249,10 +281,10 @@ def _number_cell(stored: str, number_format: str | None) -> SheetCell:
         text = str(int(stored)).zfill(n_digits)
     else:
         text = repr(number)
-    return _cell(text, number, stored, "n", number_format)
+    return sheet_cell(text, number, stored, "n", number_format)
 
 
-def _cell(text: str, *fields: Any) -> SheetCell:
+def sheet_cell(text: str, *fields: Any) -> SheetCell:
     cell = SheetCell(text)
     cell.fields = fields
     return cell

@@ -28,9 +28,11 @@ from csfm.io._formulas import escaped
 from csfm.io._labels import as_cell
 from csfm.io._options import extension_of, format_of, is_gzipped
 from csfm.io._source import SHEET_CELL, ArrowArray, Source, batch_bytes, text_column
+from csfm.io.writers._records import Row, json_values, write_json_lines, write_ris, write_tasks
 from csfm.io.writers._workbook import write_sheet
 
 CONFIDENCE_DECIMALS = 4
+EXTENSIONS = (".xlsx", ".parquet", ".jsonl", ".ndjson", ".json", ".ris")  # besides those of CSV
 ARRAY_BYTES = 500  # What an Arrow array takes besides its values.
 
 
@@ -41,6 +43,7 @@ class Predictions:
     confidence: Floats
     final: tuple[Array, Array] | None = None  # each row's final label, and its source
     probabilities: Floats | None = None
+    given: Array | None = None  # each row's label from a person, or None
 
 
 @dataclass(frozen=True)
@@ -55,34 +58,64 @@ class Style:
     has_final: bool = False
     classes: Sequence[str] = ()  # whose probabilities are written
     separator: str | None = None  # between the classes of a row that has several
+    target_index: int | None = None  # the column of labels
+    subject: str = "text"  # the column that a person would read or look at
+
+    @property
+    def added(self) -> list[str]:
+        added = [PREDICTED, CONFIDENCE, *([FINAL, SOURCE] if self.has_final else [])]
+        return added + [PROBABILITY_PREFIX + name for name in self.classes]
 
     @property
     def header(self) -> list[str]:
-        added = [PREDICTED, CONFIDENCE, *[FINAL, SOURCE] * self.has_final]
-        added += [PROBABILITY_PREFIX + name for name in self.classes]
-        return [*self.source.header, *without_clashes(added, self.source.names)]
+        return [*self.source.header, *without_clashes(self.added, self.source.names)]
 
 
 def check_output_name(path: Path) -> None:
     name = format_of(path)
-    if name != "csv" and (is_gzipped(path) or extension_of(path) not in (".xlsx", ".parquet")):
+    is_plain = not is_gzipped(path) and extension_of(path) in EXTENSIONS
+    if not (name == "csv" or is_plain):
         raise ValueError(
-            f"--out names {path}, and must end in .csv or .tsv (with or without .gz), .xlsx or "
-            ".parquet."
+            f"--out names {path}, and must end in .csv or .tsv (with or without .gz), .xlsx, "
+            ".parquet, .jsonl, .ris or, for Label Studio, .json."
         )
 
 
 def write_file(file: BinaryIO, path: Path, style: Style, parts: Iterable[Predictions]) -> None:
     """Write in the format that ``path`` names."""
-    if format_of(path) == "parquet":
-        _write_parquet(file, style, parts)
-    elif format_of(path) == "xlsx":
-        write_sheet(file, style.header, (p.columns + _added_columns(style, p) for p in parts))
-    elif is_gzipped(path):
-        with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-            write_delimited(packed, extension_of(path), style, parts)
-    else:
-        write_delimited(file, extension_of(path), style, parts)
+    source = style.source
+    target = None if style.target_index is None else source.names[style.target_index]
+    match format_of(path):
+        case "parquet":
+            _write_parquet(file, style, parts)
+        case "xlsx":
+            write_sheet(file, style.header, (p.columns + _added_columns(style, p) for p in parts))
+        case "jsonl":
+            write_json_lines(file, source, style.header[len(source.header) :], _rows(style, parts))
+        case "json":
+            write_tasks(file, source, target, style.subject, _rows(style, parts))
+        case "ris":
+            write_ris(file, source, target, style.subject, style.separator, _rows(style, parts))
+        case _ if is_gzipped(path):
+            with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                write_delimited(packed, extension_of(path), style, parts)
+        case _:
+            write_delimited(file, extension_of(path), style, parts)
+
+
+def _rows(style: Style, parts: Iterable[Predictions]) -> Iterator[Row]:
+    names, added_names = style.source.names, style.added
+    for part in parts:
+        cells = zip(*map(json_values, part.columns), strict=True)
+        added = zip(*map(json_values, _added_columns(style, part)), strict=True)
+        given = [None] * len(part.labels) if part.given is None else part.given
+        guesses = part.labels if part.final is None else part.final[0]
+        for row in zip(cells, added, given, guesses, strict=True):
+            yield Row(
+                dict(zip(names, row[0], strict=True)),
+                dict(zip(added_names, row[1], strict=True)),
+                *row[2:],
+            )
 
 
 def write_delimited(file: Any, extension: str, style: Style, parts: Iterable[Predictions]) -> None:
@@ -153,10 +186,14 @@ def _added_columns(style: Style, part: Predictions) -> list[ArrowArray]:
 
 
 def _write_parquet(file: BinaryIO, style: Style, parts: Iterable[Predictions]) -> None:
+    header = style.header
+    if len(set(header)) < len(header):  # pandas could not open the file.
+        header = [*style.source.names, *header[len(style.source.header) :]]
+
     def as_rows(part: Predictions) -> Any:
         cells = [as_text(c) if c.type == SHEET_CELL else c for c in part.columns]
         metadata = style.source.schema_metadata
-        return pa.record_batch(cells + _added_columns(style, part), style.header, metadata=metadata)
+        return pa.record_batch(cells + _added_columns(style, part), header, metadata=metadata)
 
     with ExitStack() as stack:
         writer = None

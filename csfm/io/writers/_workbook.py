@@ -20,7 +20,7 @@ from csfm.io._source import SHEET_CELL, ArrowArray
 from csfm.io.readers._workbook import ESCAPE
 
 SHEET_CELL_LENGTH, SHEET_DIGITS, FIRST_YEAR = 32_767, 15, 1900
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")  # Parsers drop a carriage return.
 
 
 class _Cell(NamedTuple):
@@ -95,11 +95,11 @@ def _written(sheet: Any, cell: _Cell, row: int) -> Any:
         return None
     if cell.stored_type == "s":
         value = re.sub(f"(?={ESCAPE.pattern})_", "_x005F_", value) if "_x" in value else value
-        if len(value) > SHEET_CELL_LENGTH or _NOT_XML.search(value):
+        value = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+        if len(value) > SHEET_CELL_LENGTH:
             raise ValueError(
-                f"Row {row} of the output has a cell with a control character, U+FFFE, U+FFFF or "
-                f"over {SHEET_CELL_LENGTH:,} characters, which a sheet cannot hold; write .csv or "
-                ".parquet."
+                f"Row {row} of the output has a cell of over {SHEET_CELL_LENGTH:,} characters, "
+                "which a sheet cannot hold; write .csv or .parquet."
             )
     written = WriteOnlyCell(sheet, value)
     if cell.stored_type:  # Otherwise "=A" would be a formula.
