@@ -14,8 +14,9 @@ from csfm.auto._space import single
 from csfm.auto._targets import Targets, softmax
 
 # The log of the slope on standardised scores is about normal. Its mean is linear in the logs of
-# how much of the labels' deviation the scores show, and of the number of classes.
-SLOPE_PRIOR, SLOPE_DEVIATION = (0.95, 1.86, 0.62), 0.45
+# how much of the labels' deviation the scores show and of the number of classes, and in a table's
+# noisiness. The coefficients were fitted to the best slopes on the benchmarks' design sets.
+SLOPE_PRIOR, SLOPE_DEVIATION = (0.95, 1.86, 0.62, -0.5), 0.45
 UNSEEN_ERRORS = 0.2
 GUESSED_SLOPE, GUESSED_ERRORS = 1.6, 0.1
 
@@ -45,19 +46,21 @@ class Link(Stored):
         )
 
 
-def calibrate(scores: Array, held_out: Floats, targets: Targets, shares: Floats) -> Link:
+def calibrate(
+    scores: Array, held_out: Floats, targets: Targets, shares: Floats, noisiness: float = 0
+) -> Link:
     """Return a link as steep as the held-out labels allow, whose mean result is the shares."""
     mean = scores.mean(axis=0, dtype=np.float64)
     deviation = max(float(np.sqrt(scores.var(axis=0, dtype=np.float64).sum())), 1e-3)
     shown = min(deviation / float(1 - shares @ shares + 1e-12) ** 0.5, 1.0)
-    expected = np.dot(SLOPE_PRIOR, [1, np.log(shown), np.log(targets.n_classes)])
-    judged = targets.take(slice(targets.n_judged))
-    standardised = single((held_out[: len(judged)] - mean) / deviation)
+    expected = np.dot(SLOPE_PRIOR, [1, np.log(shown), np.log(targets.n_classes), noisiness])
+    validation = targets.take(slice(targets.n_validation))
+    standardised = single((held_out[: len(validation)] - mean) / deviation)
 
     def loss(log_slope: float) -> float:
         logits = standardised * np.float32(np.exp(log_slope))
-        logits += balance(logits, judged.shares, 8)
-        misfit = -judged.log_likelihood(logits, UNSEEN_ERRORS / len(targets))
+        logits += balance(logits, validation.shares, 8)
+        misfit = -validation.log_likelihood(logits, UNSEEN_ERRORS / len(targets))
         return float(misfit + ((log_slope - expected) / SLOPE_DEVIATION) ** 2 / 2)
 
     best = minimize_scalar(loss, bounds=(expected - 3, expected + 3), options={"xatol": 0.01})

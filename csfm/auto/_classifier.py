@@ -27,18 +27,22 @@ from csfm._base.classifier import Classifier
 from csfm._base.context import open_context
 from csfm._base.labels import Labels
 from csfm._base.memory import Plan, measured, read_memory_limit
+from csfm._base.notebook import list_some
 from csfm._base.partitions import gather_rows, is_partitioned, over_partitions, partition_sizes
 from csfm._base.validation import check_flag, check_integer, draw_seed
+from csfm._base.warnings import warn
+from csfm._native.ledger import peak_so_far
 from csfm._native.runtime import Context
-from csfm.auto._class_names import ClassNames, read_named_labels
-from csfm.auto._class_weights import read_class_weight
+from csfm.auto._classes import ClassNames, is_named, read_class_weight, read_named_labels
 from csfm.auto._diagnostics import Diagnostics
-from csfm.auto._learning import Blend, choose_labeled, learn
+from csfm.auto._label_sets import LabelSets, SetLink, SetTargets, holds_label_sets, read_label_sets
+from csfm.auto._learning import choose_labeled, learn
 from csfm.auto._partitions import choose_gathered
-from csfm.auto._plan import LARGEST_BLOCK, make_plan, scored_row_bytes
-from csfm.auto._pool import Pool, choose_rows
-from csfm.auto._targets import Targets, best_and_lead
-from csfm.auto.views._names import add_name_views
+from csfm.auto._plan import LARGEST_BLOCK, calibration_rows, make_plan, scored_row_bytes
+from csfm.auto._pool import Pool, choose_rows, encode
+from csfm.auto._sources import Answers, GuessColumns, Sources, find_guess_columns
+from csfm.auto._targets import Targets, best_and_margin
+from csfm.auto._teaching import add_guesses, name_views
 from csfm.auto.views._view import Budget
 from csfm.auto.views._views import views_of
 from csfm.encoders._encoding import EncodedSizes, count_rows, cut_blocks, take
@@ -51,6 +55,7 @@ from csfm.encoders._inputs import (
 from csfm.encoders._kinds import Kind
 from csfm.encoders._pretrained import Models, advise_on_images, advise_on_prose
 from csfm.encoders._spec import EncodingSpec
+from csfm.encoders._tables import name_of
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ class Input:
     X: Any
     spec: EncodingSpec
     footprint: EncodedSizes
+    answers: Answers | None
 
 
 @dataclass(frozen=True)
@@ -105,8 +111,14 @@ class AutoClassifier(Classifier):
         folder, or a function from a list of texts or paths to an array with a row for each.
     class_names : bool, list or dict, default=False
         For prose, let the classes' names count as weak labels: True for the labels as they are
-        written, a list of all the classes, or a dict from each class to a few words about it. With
-        a ``text_model``, a named class needs no label, and y may be None.
+        written, a list of all the classes, or a dict from each class to a few words about it. A
+        named class needs no label, and y may be None. Without a ``text_model``, a name helps only
+        if the texts use its words.
+    guesses : column, list or dict, optional
+        The columns of X that hold other sources' answers, such as those of an LLM, an old model or
+        keyword rules. A dict maps each to the column of its confidence, or to None. A missing cell
+        is no answer. The fit starts from the guesses, so y may be None, and learns from the labels
+        how far to trust them.
     both_strands : bool, default=False
         Take DNA and its reverse complement for the same.
     unlabeled : "auto", None or a value of y, default="auto"
@@ -126,13 +138,16 @@ class AutoClassifier(Classifier):
     Attributes
     ----------
     classes_ : ndarray
-        The classes, sorted.
+        The classes, sorted. With several labels a row, the names or the numbers of y's columns.
     transduction_ : ndarray
         For each training row, its label if it has one and otherwise its prediction.
     column_kinds_ : dict
         What each column was taken for, or why it is left out.
     view_weights_ : dict
         Each view's description and its weight, heaviest first. The weights add up to 1.
+    reliability_ : dict
+        With ``guesses``: for each source, and each class that it answers, the estimated share of
+        those answers that are right.
     plan_ : Plan
         The plan that the fit followed.
     peak_memory_ : int
@@ -160,9 +175,13 @@ class AutoClassifier(Classifier):
     (3,)
     """
 
-    _stored_as = {name: f"_{name}" for name in ("encoder", "ensemble", "diagnostics")}
+    _stored_as = {
+        name: f"_{name}" for name in ("encoder", "sources", "ensemble", "diagnostics", "shares")
+    }
     _caches = ("_kept",)
     _diagnostics: Diagnostics
+    _sources: Sources | None = None
+    _shares: Floats | None = None
     _were_suggested = False  # Set before a fit by callers who know where the labels came from.
 
     def __init__(
@@ -175,6 +194,7 @@ class AutoClassifier(Classifier):
         text_model: Models = None,
         image_model: Models = None,
         class_names: ClassNames = False,
+        guesses: GuessColumns = None,
         both_strands: bool = False,
         unlabeled: Hashable = "auto",
         class_prior: ClassPrior = None,
@@ -190,6 +210,7 @@ class AutoClassifier(Classifier):
         self.text_model = text_model
         self.image_model = image_model
         self.class_names = class_names
+        self.guesses = guesses
         self.both_strands = both_strands
         self.unlabeled = unlabeled
         self.class_prior = class_prior
@@ -233,8 +254,9 @@ class AutoClassifier(Classifier):
         ----------
         X : table, sparse matrix, or list of texts, paths or sequences
             The rows, labeled and unlabeled. A table may be a Dask array or frame.
-        y : array-like of shape (n_rows,)
-            Each row's class, or the marker of an unlabeled row. ``class_names`` may stand in.
+        y : array-like of shape (n_rows,) or (n_rows, n_classes)
+            Each row's class, or the marker of an unlabeled row. ``class_names`` or ``guesses`` may
+            stand in. For several labels a row, a matrix of 0 and 1, with -1 or NaN where unknown.
         sample_weight : array-like of shape (n_rows,), optional
             How far each label is trusted, beside the others. A row of weight zero, labeled or not,
             is left out.
@@ -270,9 +292,14 @@ class AutoClassifier(Classifier):
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
-            In the order of ``classes_``.
+            In the order of ``classes_``. With several labels a row, they do not add up to 1.
         """
         self._check_fitted()
+        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
+            if absent := [
+                name for name in getattr(self, "reliability_", ()) if name not in X.columns
+            ]:
+                warn(f"X lacks the guesses {absent[0]!r}, so the predictions do without them.")
         X = read_new_input(self, X, self._encoder)
         probabilities = np.empty((count_rows(X), len(self.classes_)))
         with open_context(self) as context:
@@ -280,6 +307,30 @@ class AutoClassifier(Classifier):
             for block in self._blocks(self._encoder.row_bytes(X), block_bytes):
                 probabilities[block] = self._probabilities(context, take(X, block))
         return self._answer_blank_rows(X, probabilities)
+
+    def score(self, X: Data, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy on the labeled rows of X.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As for ``fit``. Unlabeled rows are left out.
+
+        Returns
+        -------
+        float
+            The share that is predicted rightly. With several labels, a row is right if all of its
+            known cells are.
+        """
+        self._check_fitted()
+        if not self._has_label_sets:
+            return super().score(X, y, sample_weight)
+        predicted = np.asarray(self.predict(X))
+        truth = read_label_sets(y, len(predicted), sample_weight, self.classes_)
+        if not (weights := truth.weights * truth.is_labeled).any():
+            raise ValueError("y has no labeled row to score on.")
+        is_right = ((predicted == truth.codes) | (truth.codes < 0)).all(axis=1)
+        return float(np.average(is_right, weights=weights))
 
     def summary(self) -> str:
         """Say in plain words which views counted, and what the unlabeled rows changed.
@@ -291,6 +342,9 @@ class AutoClassifier(Classifier):
         """
         self._check_fitted()
         lines, kinds = [self._diagnostics.summary(self.view_weights_)], self.column_kinds_.values()
+        for source, found in getattr(self, "reliability_", {}).items():
+            rates = [f"{name}: {rate:.0%}" for name, rate in found.items()]
+            lines.append(f"Estimated share of right guesses in {source!r}: {list_some(rates)}")
         if "prose" in kinds and not self.text_model:
             lines.append(advise_on_prose("text_model="))
         if "image" in kinds and not self.image_model:
@@ -323,13 +377,44 @@ class AutoClassifier(Classifier):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.classifier_tags.multi_label = True
         return tags
 
     def _find_blank_rows(self, X: Any) -> Indices:
-        return self._encoder.find_blank_rows(X)
+        rows = self._encoder.find_blank_rows(X)
+        if self._sources is not None and len(rows):
+            return np.delete(rows, self._sources.votes(take(X, rows)).row)
+        return rows
 
     def _describe_fit(self) -> list[str]:
-        return [*super()._describe_fit(), self.summary()]
+        return [*([] if self._has_label_sets else super()._describe_fit()), self.summary()]
+
+    @property
+    def _has_label_sets(self) -> bool:
+        return isinstance(getattr(self._ensemble, "link", None), SetLink)
+
+    def _most_probable(self, X: Any) -> Array:
+        if self._has_label_sets:
+            return (self.predict_proba(X) > 0.5).astype(np.int64)
+        return super()._most_probable(X)
+
+    def _class_shares(self) -> Floats:
+        return super()._class_shares() if self._shares is None else self._shares
+
+    def _answer_blank_rows(self, X: Any, probabilities: Floats) -> Floats:
+        if self._has_label_sets:
+            probabilities[self._find_blank_rows(X)] = self._shares
+        return super()._answer_blank_rows(X, probabilities)
+
+    def _finish_fit(self, labels: Labels, predicted_codes: Array, X: Any = None) -> None:
+        if not isinstance(labels, LabelSets):
+            return super()._finish_fit(labels, predicted_codes, X)
+        vars(self).pop("label_counts_", None)
+        predicted_codes[self._find_blank_rows(X)] = self._class_shares() > 0.5
+        self.classes_, self.unlabeled_ = labels.classes, labels.marker
+        self.peak_memory_ = peak_so_far()
+        self.transduction_ = np.where(labels.codes < 0, predicted_codes, labels.codes)
+        return None
 
     def _fit_partitions(self, X: Any, y: Any, sample_weight: Any, suggested: bool) -> None:
         """Learn from the labeled rows and a sample, here, and predict the rest where they lie."""
@@ -342,8 +427,11 @@ class AutoClassifier(Classifier):
         self._finish_fit(labels, cast(Any, codes).compute())
 
     def _gather(self, X: Any, y: Any, sample_weight: Any) -> tuple[Indices, Job, Labels]:
-        if self.class_names is not False and self.class_names is not None:
-            raise ValueError("class_names cannot be used on Dask partitions; compute X first.")
+        if is_named(self) or self.guesses is not None or holds_label_sets(y):
+            raise ValueError(
+                "class_names, guesses and several labels a row cannot be used on Dask partitions; "
+                "compute X first."
+            )
         self._check_arguments()
         sizes = partition_sizes(X)
         labels, limit = (
@@ -362,36 +450,97 @@ class AutoClassifier(Classifier):
         build_pool: Callable[[Context, Job, Labels], Pool],
     ) -> tuple[Codes, Array]:
         """Set the fitted state. Return each row's predicted class, and the pool's scores."""
-        class_weights = read_class_weight(self.class_weight, labels.classes)
+        class_weights, budget = read_class_weight(self.class_weight, labels.classes), job.budget
+        if budget.n_labels < labels.n_labeled:
+            warn(
+                f"The fit learns from {budget.n_labels:,} of the {labels.n_labeled:,} labels, drawn "
+                "at random. Pass max_rows=None to learn from all."
+            )
         n_views = sum(len(views_of(size.kind, False)) for size in job.footprint.sizes)
         with open_context(self, 2 * n_views + 1) as context:
-            pool = build_pool(context, job, labels)
-            if job.class_names:
-                pool = add_name_views(context, pool, job.class_names)
-            rows = choose_labeled(labels, job.budget.n_labels, pool.seed)
+            pool = self._extend_pool(context, build_pool(context, job, labels), job, labels)
+            rows = choose_labeled(labels, budget.n_labels, pool.seed)
             labeled = pool.batches_of(context, job.X, rows, job.footprint.row_bytes)
-            targets = Targets.from_labels(labels.take(rows))
-            blend = learn(context, pool, rows, labeled, targets, job.budget, suggested)
-
-            self.plan_, self._encoder, self._ensemble = job.plan, pool.encoder, blend.ensemble
-            if class_weights is not None:
-                link = blend.ensemble.link.weighted(class_weights(blend.shares))
-                self._ensemble = replace(blend.ensemble, link=link)
-            heaviest_first = np.argsort(-blend.weights, kind="stable")
-            self.view_weights_ = {
-                pool.views[v].description: float(blend.weights[v]) for v in heaviest_first
-            }
-
-            predicted, doubts = self._predict_pool(context, blend, job.budget)
-            self._diagnostics = Diagnostics.gather(
-                context, pool, labels, rows, labeled, blend, predicted, doubts, job.budget
+            kind = SetTargets if isinstance(labels, LabelSets) else Targets
+            targets = kind.from_labels(labels.take(rows))
+            blend, scores, calibration = learn(
+                context, pool, rows, labeled, targets, budget, suggested
             )
-            codes = np.full(len(labels.codes), -1, np.int32)
+
+            self.plan_, self._encoder, self._sources = job.plan, pool.encoder, pool.sources
+            self._ensemble, self._shares = blend.ensemble(calibration.link), calibration.shares
+            self._weigh_classes(class_weights)
+            weights = dict.fromkeys((p.description for p in pool.views), 0.0) | blend.view_weights
+            self.view_weights_ = dict(sorted(weights.items(), key=lambda item: -item[1]))
+            self._measure_sources(context, pool, job, labels, scores, calibration.link)
+
+            predicted, uncertainty = self._predict_pool(context, scores, budget)
+            held_out = calibration.link(context, blend.held_out - blend.intercept)
+            self._diagnostics = Diagnostics.gather(
+                context,
+                pool,
+                labels,
+                rows,
+                labeled,
+                targets,
+                weights,
+                held_out,
+                calibration.sampling.at_random > 0.5,
+                predicted,
+                uncertainty,
+                budget,
+            )
+            codes = np.full(labels.codes.shape, -1, labels.codes.dtype)
             codes[pool.rows] = predicted
-            scores = blend.scores
             del pool, labeled, blend
             self._predict_the_rest(context, job, codes)
         return codes, scores
+
+    def _extend_pool(self, context: Context, pool: Pool, job: Job, labels: Labels) -> Pool:
+        """Add the views that depend on the classes, unless the last fit added the same."""
+        if job.answers is None and job.class_names is None:
+            return pool
+        key = labels.classes.tolist(), job.class_names, repr(self.guesses)
+        if pool.extended is None or pool.extended[0] != key:
+            pool.extended, extended = None, pool
+            if job.answers:
+                row_bytes = job.footprint.row_bytes
+                extended = add_guesses(
+                    context, pool, job.X, job.answers, labels.classes, row_bytes, job.budget
+                )
+            if job.class_names:
+                extended = extended.with_views(name_views(context, pool, job.class_names))
+            pool.extended = key, extended
+        return pool.extended[1]
+
+    def _weigh_classes(self, class_weights: Floats | Literal["balanced"] | None) -> None:
+        if class_weights is None:
+            return
+        shares = self._class_shares().clip(1e-12)
+        others = 1 - shares if self._has_label_sets else 1
+        weights = others / shares if isinstance(class_weights, str) else class_weights
+        self._ensemble = replace(self._ensemble, link=self._ensemble.link.weighted(weights))
+        shares = shares * weights
+        self._shares = shares / (shares + others if self._has_label_sets else shares.sum())
+
+    def _measure_sources(
+        self, context: Context, pool: Pool, job: Job, labels: Labels, scores: Array, link: Any
+    ) -> None:
+        vars(self).pop("reliability_", None)
+        if pool.sources is None:
+            return
+        n_rows = min(len(scores), calibration_rows(labels.n_classes))
+        probabilities, codes = link(context, scores[:n_rows]), labels.codes[pool.rows[:n_rows]]
+        probabilities[codes >= 0] = codes[codes >= 0, None] == np.arange(labels.n_classes)
+        rates = pool.sources.reliability(pool.spaces[-1].encoded[:n_rows], probabilities)
+        self.reliability_ = {
+            name_of(job.X, column): {
+                name: rate
+                for name, rate in zip(labels.classes.tolist(), row, strict=True)
+                if rate >= 0
+            }
+            for column, row in zip(pool.sources.columns.tolist(), rates.tolist(), strict=True)
+        }
 
     def _prepare_views(self, X: Any) -> EmbeddedRows:
         """Build the views before there are labels. With ``warm_start`` the next fit reuses them."""
@@ -403,16 +552,36 @@ class AutoClassifier(Classifier):
         return EmbeddedRows(pool.rows, np.concatenate(parts))
 
     def _read_input(self, X: Any) -> Input:
-        X, spec = read_training_input(self, X)
-        return Input(X, spec, spec.footprint(X))
+        pairs = find_guess_columns(self.guesses, X)
+        X, spec = read_training_input(self, X, {*pairs, *pairs.values()} - {-1})
+        return Input(X, spec, spec.footprint(X), Answers.read(X, pairs) if pairs else None)
 
-    def _prepare(self, data: Input, y: Any, sample_weight: Any) -> tuple[Job, Labels]:
-        n_rows = count_rows(data.X)
-        if self.class_names is not False and self.class_names is not None:
-            labels, names = read_named_labels(self, data.spec, y, n_rows, sample_weight)
-            return replace(self._plan_job(data, labels), class_names=names), labels
-        labels = self._read_labels(y, n_rows, sample_weight)
-        return self._plan_job(data, labels), labels
+    def _prepare(
+        self, data: Input, y: Any, sample_weight: Any, classes: Any = None
+    ) -> tuple[Job, Labels]:
+        """Given ``classes``, y has a column for each, even if there is only one."""
+        n_rows, names = count_rows(data.X), None
+        labels: Labels
+        if classes is not None or holds_label_sets(y):
+            if is_named(self) or data.answers or self.class_prior is not None:
+                raise ValueError(
+                    "class_names, guesses and class_prior are for one label a row, and y has several."
+                )
+            labels = read_label_sets(y, n_rows, sample_weight, classes)
+            cells = labels.codes[labels.is_labeled & (labels.weights > 0)]
+            if not len(cells) or (
+                classes is None and not ((cells == 0).any() and (cells == 1).any())
+            ):
+                raise ValueError(
+                    "With several labels a row, y needs both a 0 and a 1; -1 is unknown."
+                )
+        elif is_named(self) or data.answers:
+            labels, names = read_named_labels(
+                self, data.spec, data.answers, y, n_rows, sample_weight
+            )
+        else:
+            labels = self._read_labels(y, n_rows, sample_weight)
+        return replace(self._plan_job(data, labels), class_names=names), labels
 
     def _check_arguments(self) -> None:
         check_flag("warm_start", self.warm_start)
@@ -423,10 +592,15 @@ class AutoClassifier(Classifier):
         self._check_arguments()
         if labels is not None:
             spec = allow_for_labeling(self, data.X, data.spec, labels.is_labeled)
-            data = data if spec is data.spec else Input(data.X, spec, spec.footprint(data.X))
+            data = (
+                data
+                if spec is data.spec
+                else replace(data, spec=spec, footprint=spec.footprint(data.X))
+            )
         limit = read_memory_limit(self.memory_limit)
-        plan, budget = make_plan(data.footprint, labels, self.max_rows, limit)
-        return Job(data.X, data.spec, data.footprint, plan, budget)
+        n_sources = len(data.answers.columns) if data.answers else 0
+        plan, budget = make_plan(data.footprint, labels, self.max_rows, limit, n_sources)
+        return Job(data.X, data.spec, data.footprint, data.answers, plan, budget)
 
     def _build_pool(self, context: Context, job: Job, labels: Labels | None) -> Pool:
         """Choose the rows and build their views, unless the last fit kept the same."""
@@ -450,23 +624,29 @@ class AutoClassifier(Classifier):
             self._kept = key, kept
         return cast(Pool, kept)
 
-    def _predict_pool(self, context: Context, blend: Blend, budget: Budget) -> tuple[Codes, Array]:
-        """Return each row's likeliest class, and how close the next is, from 0 to 1."""
-        n_rows, n_classes = blend.scores.shape
-        predicted, doubts = np.empty(n_rows, np.int32), np.empty(n_rows, np.float32)
-        for block in row_slices(n_rows, budget.block_bytes // (32 * n_classes) + 1):
-            probabilities = self._ensemble.link(context, blend.scores[block])
-            predicted[block], leads = best_and_lead(probabilities)
-            doubts[block] = 1 - leads
-        return predicted, doubts
+    def _predict_pool(self, context: Context, scores: Array, budget: Budget) -> tuple[Array, Array]:
+        blocks = row_slices(len(scores), budget.block_bytes // (64 * scores.shape[1]) + 1)
+        parts = [self._decide(self._ensemble.link(context, scores[block])) for block in blocks]
+        predicted, uncertainty = map(np.concatenate, zip(*parts, strict=True))
+        return predicted, uncertainty
 
     def _predict_the_rest(self, context: Context, job: Job, codes: Codes) -> None:
+        first = codes.reshape(len(codes), -1)[:, 0]
         for block in self._blocks(job.footprint.row_bytes, job.budget.block_bytes):
-            if len(rows := block.start + np.flatnonzero(codes[block] < 0)):
-                codes[rows] = self._probabilities(context, take(job.X, rows)).argmax(axis=1)
+            if len(rows := block.start + np.flatnonzero(first[block] < 0)):
+                codes[rows] = self._decide(self._probabilities(context, take(job.X, rows)))[0]
+
+    def _decide(self, probabilities: Floats) -> tuple[Array, Array]:
+        """Return each row's likeliest answer, and how close the next is, from 0 to 1."""
+        if self._has_label_sets:
+            predicted, margins = probabilities > 0.5, np.abs(2 * probabilities - 1).prod(axis=1)
+        else:
+            predicted, margins = best_and_margin(probabilities)
+        return predicted, (1 - margins).astype(np.float32)
 
     def _blocks(self, row_bytes: Indices, block_bytes: int) -> list[slice]:
         return cut_blocks(row_bytes, block_bytes, scored_row_bytes(self._ensemble.n_classes))
 
     def _probabilities(self, context: Context, X: Any) -> Floats:
-        return self._ensemble.probabilities(context, partial(self._encoder.encode, context, X))
+        encoded = partial(encode, context, self._encoder, self._sources, X)
+        return self._ensemble.probabilities(context, encoded)

@@ -1,11 +1,11 @@
 """What a fitted model keeps, to tell its user how it decided and what to label next."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
-from csfm._base.arrays import Array, Codes, Indices, Mask
+from csfm._base.arrays import Array, Codes, Floats, Indices, Mask
 from csfm._base.labels import Labels
 from csfm._base.state import Stored
 from csfm._native.runtime import Context
@@ -21,9 +21,6 @@ from csfm.auto._targets import Targets
 from csfm.auto.views._linear import Ridge
 from csfm.auto.views._view import Budget, EncodedRows
 
-if TYPE_CHECKING:
-    from csfm.auto._learning import Blend
-
 
 @dataclass(frozen=True)
 class Diagnostics(Stored):
@@ -31,7 +28,7 @@ class Diagnostics(Stored):
     n_labeled: int
     n_pool_rows: int
     labeled: Indices  # the labeled rows of X that the fit used
-    codes: Codes  # their classes
+    codes: Codes  # their classes, or their cells if a row has several labels
     held_out: Array  # their probabilities, each from the other labels alone
     is_random: bool  # whether they look like a random sample
     candidates: Indices  # unlabeled rows of X: the most doubtful, and others at random
@@ -48,32 +45,34 @@ class Diagnostics(Stored):
         labels: Labels,
         rows: Indices,
         labeled: list[EncodedRows],
-        blend: "Blend",
-        predicted: Codes,
-        doubts: Array,
+        targets: Targets,
+        view_weights: dict[str, float],
+        held_out: Floats,
+        is_random: bool,
+        predicted: Array,
+        uncertainty: Array,
         budget: Budget,
     ) -> Self:
-        """`predicted` and `doubts` are those of the pool's rows."""
-        targets = Targets.from_labels(labels.take(rows))
-        unlabeled = np.flatnonzero(labels.codes[pool.rows] < 0)
+        """`predicted` and `uncertainty` are those of the pool's rows."""
+        unlabeled = np.flatnonzero(~labels.is_labeled[pool.rows])
         at_random, others = np.split(unlabeled, [_n_candidates(budget) // 2])
-        doubtful = others[np.argsort(-doubts[others], kind="stable")[: len(at_random)]]
-        places = np.concatenate([at_random, doubtful])
-        candidates = pool.batches_at(places)
+        uncertain = others[np.argsort(-uncertainty[others], kind="stable")[: len(at_random)]]
+        indices = np.concatenate([at_random, uncertain])
+        candidates = pool.batches_at(indices)
 
         n_known = min(len(rows), _n_candidates(budget), MAX_KNOWN)
         known = [batch.head(n_known) for batch in labeled]
-        weights = blend.weights + 1 / len(blend.weights)
         features = np.zeros((0, 1), np.float32)
-        if len(places):
-            features = np.vstack([pool.embed(context, b, weights) for b in (candidates, known)])
+        if len(indices):
+            features = np.vstack(
+                [pool.embed(context, b, view_weights) for b in (candidates, known)]
+            )
 
         n_changed = 0
-        n_compared = len(at_random) if len(rows) else 0
+        n_compared = len(at_random) if len(rows) and predicted.ndim == 1 else 0
         if n_compared:
-            alone = Ridge(context, pool.spaces[0], budget, 0).fit(
-                context, labeled[0], targets, budget
-            )
+            linear = Ridge(context, pool.spaces[0], budget, 0)
+            alone = linear.fit(context, labeled[0], targets, budget)
             scores = alone.term(context, candidates[0].rows[: len(at_random)]) + alone.intercept
             choices = (scores + targets.centre).argmax(axis=1)
             n_changed = int(np.count_nonzero(choices != predicted[at_random]))
@@ -82,11 +81,11 @@ class Diagnostics(Stored):
             n_labeled=labels.n_labeled,
             n_pool_rows=len(pool.rows),
             labeled=rows,
-            codes=targets.codes,
-            held_out=blend.ensemble.link(context, blend.held_out).astype(np.float32),
-            is_random=blend.sampling.at_random > 0.5,
-            candidates=pool.rows[places],
-            doubts=doubts[places],
+            codes=targets.codes.astype(np.int32),
+            held_out=held_out.astype(np.float32),
+            is_random=is_random,
+            candidates=pool.rows[indices],
+            doubts=uncertainty[indices],
             features=features,
             n_compared=n_compared,
             n_changed=n_changed,
@@ -103,7 +102,15 @@ class Diagnostics(Stored):
         )
 
     def odds_of_labels(self) -> Array:
-        """Return each label's held-out odds against the likeliest other class."""
+        """Return each label's held-out odds against the likeliest other class.
+
+        Of a row with several labels, they are the lowest odds of any of its cells.
+        """
+        if self.codes.ndim == 2:
+            odds = self.held_out / (1 - self.held_out).clip(1e-9)
+            is_alone = np.count_nonzero(self.codes > 0, axis=0) == 1
+            odds = np.where(self.codes > 0, np.where(is_alone, 1, odds), 1 / odds.clip(1e-9))
+            return np.asarray(np.where(self.codes < 0, np.inf, odds).min(axis=1))
         is_given = self.codes[:, None] == np.arange(self.held_out.shape[1])
         odds = self.held_out[is_given] / np.where(is_given, 1e-30, self.held_out).max(axis=1)
         # No other label can speak for the only one of its class.
@@ -113,30 +120,32 @@ class Diagnostics(Stored):
     def suggest(self, count: int, limit: int, is_free: Mask | None = None) -> Indices:
         """`is_free` tells which rows of X may be suggested."""
         kept = slice(None) if is_free is None else is_free[self.candidates]
-        places, known = np.split(np.arange(len(self.features)), [len(self.candidates)])
-        places, known = thin_to_fit(places[kept], known, self.features.shape[1], limit)
-        covariance = posterior_covariance(self.features[places], self.features[known])
-        picks = choose_queries(covariance, self.doubts[places], count, self.n_labeled)
-        return self.candidates[places[picks]]
+        indices, known = np.split(np.arange(len(self.features)), [len(self.candidates)])
+        indices, known = thin_to_fit(indices[kept], known, self.features.shape[1], limit)
+        covariance = posterior_covariance(self.features[indices], self.features[known])
+        picks = choose_queries(covariance, self.doubts[indices], count, self.n_labeled)
+        return self.candidates[indices[picks]]
 
     def summary(self, view_weights: dict[str, float]) -> str:
         lines = [f"Fitted on {self.n_rows:,} rows, {self.n_labeled:,} of them labeled."]
         if self.n_pool_rows < self.n_rows:
             lines.append(f"The views were built on a sample of {self.n_pool_rows:,} rows.")
         if not len(self.codes):
-            lines.append("The classes' names alone decide, so the probabilities are only a guess.")
+            lines.append("There is no label to check by, so the probabilities are only a guess.")
             return "\n".join(lines)
         lines.append("Views of the data, weighted by how well they predict held-out labels:")
         lines += [f"  {weight:4.0%}  {name}" for name, weight in view_weights.items() if weight]
         # With its only label held out, a class is unknown.
-        is_judged = np.bincount(self.codes)[self.codes] > 1
-        n_right = np.count_nonzero((self.held_out.argmax(axis=1) == self.codes)[is_judged])
+        is_counted = np.full(len(self.codes), True)
+        if self.codes.ndim == 1:
+            is_counted = np.bincount(self.codes)[self.codes] > 1
+        n_right = np.count_nonzero(self.odds_of_labels()[is_counted] >= 1)
         caveat = "That is optimistic, since the same labels weighed the views."
         if not self.is_random:
             caveat = "These rows are not like the others, so that is not the model's accuracy."
-        if is_judged.any():
+        if is_counted.any():
             lines.append(
-                f"Held out one at a time, {n_right:,} of {is_judged.sum():,} labels are predicted "
+                f"Held out one at a time, {n_right:,} of {is_counted.sum():,} labels are predicted "
                 f"rightly. {caveat}"
             )
         if self.n_compared:
@@ -154,4 +163,4 @@ def diagnostics_bytes(budget: Budget, n_views: int) -> float:
 
 
 def _n_candidates(budget: Budget) -> int:
-    return min(MAX_CANDIDATES, 2 * budget.most_solved)
+    return min(MAX_CANDIDATES, 2 * budget.max_solved)

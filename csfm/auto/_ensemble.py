@@ -9,15 +9,16 @@ from csfm._base.arrays import Array, Floats, Indices, Matrix
 from csfm._base.state import Stored
 from csfm._native.runtime import Context
 from csfm.auto._calibration import Link
+from csfm.auto._label_sets import SetLink
 from csfm.auto._terms import Term
 
 
 @dataclass(frozen=True)
 class Ensemble(Stored):
     terms: tuple[Term, ...]
-    weights: Array
+    weights: Array  # With several labels a row, a term has one for each class.
     encodings: Indices  # that each term reads, rising
-    link: Link
+    link: Link | SetLink
 
     @property
     def n_classes(self) -> int:
@@ -29,11 +30,11 @@ class Ensemble(Stored):
         def each_term() -> Iterable[Array]:
             for encoding in np.unique(self.encodings):
                 rows = encode(int(encoding))
-                for place in np.flatnonzero(self.encodings == encoding):
-                    yield self.terms[place](context, rows)
+                for index in np.flatnonzero(self.encodings == encoding):
+                    yield self.terms[index](context, rows)
 
         return self.link(context, weighted_sum(self.weights, each_term()))
 
 
 def weighted_sum(weights: Array, scores: Iterable[Array]) -> Array:
-    return np.asarray(sum(weight * own for weight, own in zip(weights, scores, strict=True)))
+    return np.asarray(sum(weight * part for weight, part in zip(weights, scores, strict=True)))

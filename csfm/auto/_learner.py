@@ -40,11 +40,19 @@ class Learner:
         self._built: tuple[tuple[Any, ...], Pool] | None = None
         self._latest: tuple[ref[AutoClassifier], Pool, Array] | None = None
 
+    @property
+    def needs_labels(self) -> bool:
+        """Whether a fit needs labels of two classes. Guesses, or a list of names, stand in."""
+        return self._data.answers is None and np.isscalar(self._unfitted.class_names or False)
+
     @measured
-    def fit(self, y: Array, *, suggested: bool) -> AutoClassifier:
-        """Return a new classifier. In y, None marks an unlabeled row."""
+    def fit(self, y: Array, *, suggested: bool, classes: Any = None) -> AutoClassifier:
+        """Return a new classifier. In y, None marks an unlabeled row.
+
+        For several labels a row, y has a column of 0, 1 and -1 for each of the ``classes``.
+        """
         classifier = copy(self._unfitted)
-        job, labels = classifier._prepare(self._data, y, None)
+        job, labels = classifier._prepare(self._data, y, None, classes)
         codes, scores = classifier._learn(job, labels, suggested, self._build_pool)
         classifier._finish_fit(labels, codes, job.X)
         self._latest = ref(classifier), self._pool, scores
@@ -58,7 +66,7 @@ class Learner:
         with open_context(classifier) as context:
             if self._latest and self._latest[0]() is classifier:
                 _, pool, scores = self._latest
-                indices = pool.places(rows)
+                indices = pool.find(rows)
                 if not (is_left := indices < 0).all():
                     link = classifier._ensemble.link
                     probabilities[~is_left] = link(context, scores[indices[~is_left]])
@@ -68,7 +76,18 @@ class Learner:
             for block in classifier._blocks(row_bytes, block_bytes) if len(left) else []:
                 X = take(self._data.X, rows[left[block]])
                 probabilities[left[block]] = classifier._probabilities(context, X)
+        if len(rows):
+            probabilities = classifier._answer_blank_rows(take(self._data.X, rows), probabilities)
         return probabilities
+
+    def guesses(self, classifier: AutoClassifier, rows: Indices) -> Array:
+        """Return the sources' joint answer for each row, or None where they give none."""
+        answers, sources = np.full(len(rows), None), classifier._sources
+        if sources is not None and len(rows):
+            votes = sources.votes(take(self._data.X, np.asarray(rows)))
+            codes = sources.probabilities(votes).argmax(axis=1)[votes.row]
+            answers[votes.row] = classifier.classes_.astype(object)[codes]
+        return answers
 
     def suggest(
         self, classifier: AutoClassifier | None, is_labeled: Mask, is_free: Mask, n: int
@@ -123,16 +142,17 @@ class Learner:
         labeled, codes = found.labeled[:MAX_CANDIDATES], found.codes[:MAX_CANDIDATES]
         if not len(labeled):
             return [labeled] * len(rows)
-        views = self._pool.views
-        weights = np.array([classifier.view_weights_.get(view.description, 0) for view in views])
         with open_context(classifier) as context:
-            features = self._embed(context, np.append(labeled, rows), weights + 1 / len(weights))
+            features = self._embed(context, np.append(labeled, rows), classifier.view_weights_)
             kernel = similarities(features)[: len(labeled)]
             system = kernel[:, : len(labeled)] + NOISE * np.eye(len(labeled))
             influences = np.linalg.solve(system, kernel[:, len(labeled) :]).T
-        predicted, reasons = self.probabilities(classifier, rows).argmax(axis=1), []
+        predicted, reasons = classifier._decide(self.probabilities(classifier, rows))[0], []
         for row, code, influence in zip(rows, predicted, influences, strict=True):
-            alike = np.flatnonzero((codes == code) & (labeled != row))
+            is_alike = codes == code
+            if codes.ndim == 2:  # They share a label, or neither has any.
+                is_alike = (is_alike & code).any(axis=1) if code.any() else codes.max(axis=1) == 0
+            alike = np.flatnonzero(is_alike & (labeled != row))
             reasons.append(labeled[alike[np.argsort(-influence[alike], kind="stable")[:n]]])
         return reasons
 
@@ -177,6 +197,8 @@ class Learner:
             self._built = sizes, Pool(context, job.X, job.spec, rows, row_bytes, budget, self._seed)
         return self._built[1]
 
-    def _embed(self, context: Context, rows: Indices, weights: Floats | None = None) -> Array:
+    def _embed(
+        self, context: Context, rows: Indices, weights: dict[str, float] | None = None
+    ) -> Array:
         batches = self._pool.batches_of(context, self._data.X, rows, self._data.footprint.row_bytes)
         return self._pool.embed(context, batches, weights)

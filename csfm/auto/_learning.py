@@ -1,6 +1,7 @@
 """From a pool and some labels to an ensemble."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,35 +10,108 @@ from csfm._base.labels import Labels
 from csfm._native.runtime import Context
 from csfm.auto._calibration import Link, calibrate, guess_link
 from csfm.auto._ensemble import Ensemble, weighted_sum
+from csfm.auto._label_sets import SetLink, SetTargets, calibrate_sets, weigh_for_sets
 from csfm.auto._plan import calibration_rows, scored_row_bytes
-from csfm.auto._pool import Pool
+from csfm.auto._pool import PlacedView, Pool
 from csfm.auto._self_training import MAX_LABELS_A_CLASS, n_self_training_rows, self_train
 from csfm.auto._shares import Sampling, estimate_shares
-from csfm.auto._targets import Targets
-from csfm.auto._weighing import weigh
+from csfm.auto._targets import Targets, softmax
+from csfm.auto._weighing import drop_light, weigh
 from csfm.auto.views._view import Budget, EncodedRows, FittedView
 from csfm.encoders._encoding import cut_blocks, equal_rows
 
 
 @dataclass(frozen=True)
 class Blend:
-    ensemble: Ensemble
-    weights: Floats  # of all the pool's views
+    """The views that have weight, fitted. With several labels a row, each class has its weights."""
+
+    views: list[PlacedView]
+    fits: list[FittedView]
+    weights: Array
+    factor: float = 1  # on the terms, which self-training has lengthened
+    shift: Floats | float = 0  # of the intercept, for that factor
+
+    @property
+    def intercept(self) -> Floats:
+        return weighted_sum(self.weights, (fit.intercept for fit in self.fits)) + self.shift
+
+    @property
+    def held_out(self) -> Floats:
+        return weighted_sum(self.weights, (fit.held_out for fit in self.fits))
+
+    @property
+    def view_weights(self) -> dict[str, float]:
+        totals = self.weights.reshape(len(self.views), -1).sum(axis=1, dtype=float)
+        return {
+            placed.description: float(total / totals.sum())
+            for placed, total in zip(self.views, totals, strict=True)
+        }
+
+    def score(self, context: Context, pool: Pool, n_rows: int, budget: Budget) -> Array:
+        """Return the scores of the pool's first rows, without the intercept."""
+        n_classes = len(self.fits[0].intercept)
+        scores = np.empty((n_rows, n_classes), np.float32)
+        row_bytes = equal_rows(n_rows, scored_row_bytes(n_classes) + pool.row_bytes)
+        for block in cut_blocks(row_bytes, budget.block_bytes):
+            batches, each = pool.batches_at(block), zip(self.views, self.fits, strict=True)
+            parts = (p.view.scores(context, fit.term, batches[p.encoding]) for p, fit in each)
+            scores[block] = weighted_sum(self._factors, parts)
+        return scores
+
+    def ensemble(self, link: Link | SetLink) -> Ensemble:
+        terms, encodings = [fit.term for fit in self.fits], [p.encoding for p in self.views]
+        order = np.argsort(encodings, kind="stable")
+        return Ensemble(
+            tuple(terms[i] for i in order), self._factors[order], np.sort(encodings), link
+        )
+
+    @property
+    def _factors(self) -> Array:
+        return np.asarray(self.weights * self.factor, np.float32)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    link: Link | SetLink  # for scores without the intercept
     shares: Floats
-    scores: Array  # of the pool's rows, for the ensemble's link
-    held_out: Floats  # of the labeled rows, likewise
     sampling: Sampling
 
+    @classmethod
+    def fit(
+        cls, blend: Blend, scores: Array, indices: Indices, targets: Targets, were_suggested: bool
+    ) -> Self:
+        """`scores` are of the pool's first rows, and `indices` tell where the labeled ones lie."""
+        intercept, held_out = blend.intercept, blend.held_out
+        # A labeled row's score has seen its label, and is surer than those of the others.
+        unseen = scores[: calibration_rows(targets.n_classes)] + intercept.astype(np.float32)
+        is_among = (indices >= 0) & (indices < len(unseen))
+        unseen[indices[is_among]] = held_out[is_among]
+        # Suggested labels can pass for a sample by class, whose correction would then drive the
+        # boundary, and with it the next suggestions, ever further into one class.
+        sampling = Sampling(float(were_suggested), 0.0)
+        link: Link | SetLink
+        if isinstance(targets, SetTargets):
+            link, shares = calibrate_sets(unseen, held_out, targets), targets.shares
+        elif not len(targets):
+            link = guess_link(unseen, targets.prior)
+            shares = softmax(link.slope * unseen + link.offsets).mean(axis=0)
+        else:
+            sampling = sampling if were_suggested else Sampling.infer(unseen, held_out)
+            shares = estimate_shares(unseen, held_out, targets, sampling)
+            noisiness = float(blend.weights @ [placed.noisiness for placed in blend.views])
+            link = calibrate(unseen, held_out, targets, shares, noisiness)
+        return cls(link.shifted(intercept), shares, sampling)
 
-def choose_labeled(labels: Labels, most: int, seed: int) -> Indices:
+
+def choose_labeled(labels: Labels, count: int, seed: int) -> Indices:
     """Return labeled rows in a random order. If there are too many, rare classes keep theirs."""
     rows = np.flatnonzero(labels.is_labeled & (labels.weights > 0))
     np.random.default_rng(seed).shuffle(rows)
-    if len(rows) <= most:
+    if len(rows) <= count:
         return rows
-    is_kept = np.zeros(len(rows), dtype=bool)
-    is_kept[np.unique(labels.codes[rows], return_index=True)[1]] = True
-    is_kept[np.flatnonzero(~is_kept)[: most - is_kept.sum()]] = True
+    codes, is_kept = labels.codes[rows], np.zeros(len(rows), dtype=bool)
+    is_kept[codes.argmax(axis=0) if codes.ndim == 2 else np.unique(codes, True)[1]] = True
+    is_kept[np.flatnonzero(~is_kept)[: count - is_kept.sum()]] = True
     return rows[is_kept]
 
 
@@ -49,79 +123,61 @@ def learn(
     targets: Targets,
     budget: Budget,
     were_suggested: bool,
-) -> Blend:
-    """Fit the labels of these rows in each view, weigh the views, and calibrate their blend."""
-    weights, fits = _fit_and_weigh(context, pool, labeled, targets, budget)
-    views = [pool.views[number] for number in np.flatnonzero(weights)]
-    factors, places = weights[weights > 0].astype(np.float32), pool.places(rows)
-    intercept = weighted_sum(factors, (fit.intercept for fit in fits))
-    held_out = weighted_sum(factors, (fit.held_out for fit in fits))
+) -> tuple[Blend, Array, Calibration]:
+    """Fit the labels of these rows in each view, weigh the views, and calibrate their blend.
 
-    def score(count: int) -> Array:
-        scores = np.empty((count, targets.n_classes), np.float32)
-        row_bytes = equal_rows(count, scored_row_bytes(targets.n_classes) + pool.row_bytes)
-        for block in cut_blocks(row_bytes, budget.block_bytes):
-            batches, each = pool.batches_at(block), zip(views, fits, strict=True)
-            parts = (p.view.scores(context, fit.term, batches[p.encoding]) for p, fit in each)
-            scores[block] = weighted_sum(factors, parts)
-        return scores
-
-    def link_for(scores: Array) -> tuple[Link, Floats, Sampling]:
-        # A labeled row's own score has seen its label, and is surer than those of the others.
-        unseen = scores[: calibration_rows(targets.n_classes)] + intercept.astype(np.float32)
-        is_among = (places >= 0) & (places < len(unseen))
-        unseen[places[is_among]] = held_out[is_among]
-        if not len(targets):
-            return guess_link(unseen, targets.prior), targets.centre, Sampling(0, 0)
-        # Suggested labels can pass for a sample by class, whose correction would then drive the
-        # boundary, and with it the next suggestions, ever further into one class.
-        sampling = Sampling(1.0, 0.0) if were_suggested else Sampling.infer(unseen, held_out)
-        shares = estimate_shares(unseen, held_out, targets, sampling)
-        return calibrate(unseen, held_out, targets, shares).shifted(intercept), shares, sampling
-
-    most_labels = min(MAX_LABELS_A_CLASS * targets.n_classes, len(pool.rows))
-    if 0 < len(targets) < most_labels and not were_suggested:
-        scores = score(n_self_training_rows(budget))
-        link, shares, sampling = link_for(scores)
-        codes, is_among = np.full(len(scores), -1, np.int32), (places >= 0) & (places < len(scores))
-        codes[places[is_among]] = targets.codes[is_among]
-        batches, logits = pool.batches_at(slice(len(scores))), link.slope * scores + link.offsets
+    Return also the scores of the pool's rows.
+    """
+    blend, indices = fit_and_weigh(context, pool.views, labeled, targets, budget), pool.find(rows)
+    max_labels = min(MAX_LABELS_A_CLASS * targets.n_classes, len(pool.rows))
+    if 0 < len(targets) < max_labels and not isinstance(targets, SetTargets) and not were_suggested:
+        scores = blend.score(context, pool, n_self_training_rows(budget), budget)
+        first = Calibration.fit(blend, scores, indices, targets, were_suggested)
+        assert isinstance(first.link, Link)
+        codes, is_among = np.full(len(scores), -1), (indices >= 0) & (indices < len(scores))
+        codes[indices[is_among]] = targets.codes[is_among]
         fits, factor = self_train(
             context,
-            views,
-            fits,
-            factors,
-            batches,
-            logits,
-            link.slope,
+            blend.views,
+            blend.fits,
+            blend.weights,
+            pool.batches_at(slice(len(scores))),
+            first.link.slope * scores + first.link.offsets,
+            first.link.slope,
             codes,
-            shares,
-            sampling.at_random,
+            first.shares,
+            first.sampling.at_random,
         )
-        factors *= factor
-        intercept = intercept + (1 - factor) * scores.mean(axis=0, dtype=np.float64)
-        del batches, logits
-    scores = score(len(pool.rows))
-    link, shares, sampling = link_for(scores)
-
-    encodings = np.array([placed.encoding for placed in views])
-    ensemble = Ensemble(tuple(fit.term for fit in fits), factors, encodings, link)
-    return Blend(ensemble, weights, shares, scores, held_out - intercept, sampling)
+        shift = (1 - factor) * scores.mean(axis=0, dtype=np.float64)
+        blend = replace(blend, fits=fits, factor=factor, shift=shift)
+    scores = blend.score(context, pool, len(pool.rows), budget)
+    return blend, scores, Calibration.fit(blend, scores, indices, targets, were_suggested)
 
 
-def _fit_and_weigh(
-    context: Context, pool: Pool, labeled: list[EncodedRows], targets: Targets, budget: Budget
-) -> tuple[Floats, list[FittedView]]:
-    """Return every view's weight, and the fits of those that have any."""
-    is_complete, fits = len(np.unique(targets.codes)) == targets.n_classes, {}
-    for number, placed in enumerate(pool.views):
-        view = placed.view
-        if len(targets) >= view.fewest_labels and (is_complete or not view.needs_every_class):
-            fits[number] = view.fit(context, labeled[placed.encoding], targets, budget)
+def fit_and_weigh(
+    context: Context,
+    views: list[PlacedView],
+    labeled: list[EncodedRows],
+    targets: Targets,
+    budget: Budget,
+) -> Blend:
+    fits, views = [], [placed for placed in views if len(targets) >= placed.view.min_labels]
+    for placed in views:
+        fits.append(placed.view.fit(context, labeled[placed.encoding], targets, budget))
         context.advance()
-    weights, numbers = np.zeros(len(pool.views)), list(fits)
-    weights[numbers] = 1 / len(numbers)
-    if len(targets):
-        log_priors = [pool.views[number].view.log_prior for number in numbers]
-        weights[numbers] = weigh([fit.held_out for fit in fits.values()], log_priors, targets)
-    return weights, [fit for number, fit in fits.items() if weights[number]]
+    held_out, log_priors = [fit.held_out for fit in fits], np.array([p.log_prior for p in views])
+    if isinstance(targets, SetTargets):
+        weights = weigh_for_sets(held_out, targets)
+    else:
+        weights = weigh(held_out, log_priors, targets) if len(targets) else np.zeros(len(views))
+        # Only the views that need no label know the classes that have none, and no held-out label
+        # can speak for that.
+        priors = np.exp(log_priors) * [placed.view.min_labels == 0 for placed in views]
+        if priors.any():
+            unseen = np.mean(np.bincount(targets.codes, minlength=targets.n_classes) == 0) ** 0.5
+            weights = (1 - unseen) * weights + unseen * priors / priors.sum()
+        weights = drop_light(weights)
+    kept = np.flatnonzero(weights.reshape(len(views), -1).any(axis=1))
+    return Blend(
+        [views[i] for i in kept], [fits[i] for i in kept], weights[kept].astype(np.float32)
+    )

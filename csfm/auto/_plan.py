@@ -1,5 +1,7 @@
 """How many rows a fit can learn from within its memory limit."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from csfm._base.labels import Labels
@@ -15,13 +17,21 @@ from csfm.encoders._encoding import EncodedSizes, Size, are_equal
 MIN_ROWS, FULL_SCALE = 200, 12_000
 LARGEST_BLOCK = 2**28
 MAX_ENTRIES = 2**31 - 2**24  # The core numbers a sparse matrix's entries, and a graph's, in int32.
+MAX_TAUGHT_ROWS = 10_000  # whose guesses teach the views
 BYTES_A_ROW_OF_X = 24  # Its code, its prediction, and the shuffle.
 
 
 def make_plan(
-    footprint: EncodedSizes, labels: Labels | None, max_rows: int | None, limit: int
+    footprint: EncodedSizes,
+    labels: Labels | None,
+    max_rows: int | None,
+    limit: int,
+    n_sources: int = 0,
 ) -> tuple[Plan, Budget]:
-    """Shrink every size together, in coarse steps, so that a few more labels seldom change any."""
+    """Shrink every size together, in coarse steps, so that a few more labels seldom change any.
+
+    The number of labels never shrinks.
+    """
     n_all = len(footprint.row_bytes)
     n_usable = n_all if labels is None else int(np.count_nonzero(labels.weights))
     n_labeled, n_classes = (2, 2) if labels is None else (labels.n_labeled, labels.n_classes)
@@ -30,17 +40,23 @@ def make_plan(
     largest_row = int(footprint.row_bytes[: 1 if are_equal(footprint.row_bytes) else None].max())
     scale, fewest = max(most, FULL_SCALE), max(MIN_ROWS, 2 * n_classes)
     all_bytes = (largest_row + 4000) * n_all
+    row_bytes = BYTES_A_ROW_OF_X + 4 * n_classes * (labels is not None and labels.codes.ndim == 2)
     while True:
         budget = Budget(
             n_rows=min(most, scale),
-            n_labels=min(n_labeled, max(most, FULL_SCALE), 4 * scale),
+            n_labels=min(n_labeled, max(max_rows or n_labeled, FULL_SCALE)),
             n_classes=n_classes,
             n_axes=int(np.clip(scale // 12, 24, 128)),
-            most_solved=int(np.clip(scale // 4, 100, 3000)),
-            most_in_a_tree=min(2 * scale // 3, 8000),
+            max_solved=int(np.clip(scale // 4, 100, 3000)),
+            max_in_a_tree=min(2 * scale // 3, 8000),
             block_bytes=max(largest_row, min(LARGEST_BLOCK, 2500 * scale, all_bytes)),
         )
-        nbytes = int(_nbytes(footprint, budget, largest_row) + BYTES_A_ROW_OF_X * n_all)
+        n_taught = min(budget.n_rows, MAX_TAUGHT_ROWS) if n_sources else 0
+        counted = replace(budget, n_labels=budget.n_labels + n_taught)
+        guess_bytes = (
+            (budget.n_rows + counted.n_labels) * 32 * (n_sources + n_classes) * bool(n_sources)
+        )
+        nbytes = int(_nbytes(footprint, counted, largest_row) + guess_bytes + row_bytes * n_all)
         if nbytes <= limit:
             rows = "all rows" if budget.n_rows == n_usable else f"{budget.n_rows:,} rows"
             return Plan(f"views on {rows}", nbytes, budget.n_rows), budget
@@ -63,10 +79,10 @@ def _nbytes(footprint: EncodedSizes, budget: Budget, largest_row: int) -> float:
         kept += (n + n_labels) * a_row + 4 * n_axes * (size.width + min(n, MAX_SAMPLE_ROWS))
         passing = max(passing, n * a_row, _axes_bytes(size, budget, a_row))
         for view in views_of(size.kind, size.entries is not None):
-            if n_labels < view.fewest_labels:
+            if n_labels < view.min_labels:
                 continue
-            own_kept, own_passing = view.nbytes(size, budget)
-            kept, passing, n_views = kept + own_kept, max(passing, own_passing), n_views + 1
+            view_kept, view_passing = view.nbytes(size, budget)
+            kept, passing, n_views = kept + view_kept, max(passing, view_passing), n_views + 1
     kept += n * (24 + 4 * n_classes) + n_labels * (48 + 8 * n_classes * (n_views + 1))
     passing += 64 * n_labels * n_classes
     calibrating = (8 * n_views * n_labels + 40 * min(n, calibration_rows(n_classes))) * n_classes

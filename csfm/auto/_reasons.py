@@ -37,11 +37,11 @@ def find_reasons(
     """
     found, X = classifier._diagnostics, read_new_input(classifier, X, pool.encoder)
     labeled, codes = found.labeled[:MAX_CANDIDATES], found.codes[:MAX_CANDIDATES]
-    weights = np.array([classifier.view_weights_[placed.description] for placed in pool.views])
+    weights = classifier.view_weights_
     with open_context(classifier) as context:
         chosen = np.concatenate([labeled, rows])
         batches = pool.batches_of(context, X, chosen, pool.encoder.row_bytes(X))
-        kernel = similarities(pool.embed(context, batches, weights + 1 / len(weights)))
+        kernel = similarities(pool.embed(context, batches, weights))
         kernel = kernel[: len(labeled)]
         system = kernel[:, : len(labeled)] + NOISE * np.eye(len(labeled))
         shares = np.linalg.solve(system, kernel[:, len(labeled) :]).T

@@ -25,7 +25,7 @@ MAX_LABELS_A_CLASS = 50
 
 
 def n_self_training_rows(budget: Budget) -> int:
-    return min(budget.n_rows, MAX_ROWS, budget.most_solved)
+    return min(budget.n_rows, MAX_ROWS, budget.max_solved)
 
 
 def self_training_bytes(budget: Budget, n_views: int) -> float:

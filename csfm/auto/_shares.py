@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, gammaln
 
 from csfm._base.arrays import Array, Floats
-from csfm.auto._targets import Targets, best_and_lead
+from csfm.auto._targets import Targets, best_and_margin
 
 LOG_ODDS_OF_RANDOM = 2.0
 N_EM_STEPS = 100
@@ -27,7 +27,9 @@ class Sampling:
     @classmethod
     def infer(cls, scores: Array, held_out: Floats) -> Self:
         """Rows drawn at random have held-out scores like the scores of all rows."""
-        (predicted, margins), (own_predicted, own_margins) = map(best_and_lead, (scores, held_out))
+        (predicted, margins), (own_predicted, own_margins) = map(
+            best_and_margin, (scores, held_out)
+        )
         n_classes, n = scores.shape[1], len(held_out)
         shares = (np.bincount(predicted, minlength=n_classes) + 0.5) / (len(scores) + n_classes / 2)
         counts = np.bincount(own_predicted, minlength=n_classes)
@@ -52,7 +54,9 @@ def estimate_shares(
     """The mean score corrects the labels' own shares for where the labeled rows happen to lie."""
     if targets.prior is not None:
         return targets.prior
-    shares = np.maximum(scores.mean(axis=0, dtype=float) + targets.centre, 0.3 * targets.shares)
+    shares = np.maximum(
+        scores.mean(axis=0, dtype=float) + targets.centre, 0.3 * targets.shares + 1e-6
+    )
     shares /= shares.sum()
     if sampling.by_class > 1e-3:
         shares += sampling.by_class * (_adjusted_count(scores, held_out, targets) - shares)

@@ -12,7 +12,7 @@ from csfm._base.labels import Labels
 
 SLOPES = (1, 2, 3, 5, 8, 12, 20)
 MISLABELED_SHARE = 0.02
-MAX_JUDGED_SCORES = 2**17
+MAX_VALIDATION_SCORES = 2**17
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class Targets:
         return self.weights.clip(1e-6, 10)
 
     @property
-    def n_judged(self) -> int:
+    def n_validation(self) -> int:
         """How many of the labels suffice for comparing models."""
-        return min(len(self), max(2000, MAX_JUDGED_SCORES // self.n_classes))
+        return min(len(self), max(2000, MAX_VALIDATION_SCORES // self.n_classes))
 
     def log_likelihood(self, logits: Array, mislabeled_share: float = MISLABELED_SHARE) -> float:
         """Of the first labels, given logits on their rows."""
@@ -67,7 +67,7 @@ class Targets:
 
     def evidence(self, held_out: Array) -> float:
         """Return the log-likelihood of the labels, given their held-out scores at any slope."""
-        scores = held_out[: self.n_judged].astype(np.float32)
+        scores = held_out[: self.n_validation].astype(np.float32)
         return float(logsumexp([self.log_likelihood(slope * scores) for slope in SLOPES]))
 
 
@@ -80,7 +80,7 @@ def softmax(logits: Array) -> Array:
     return odds
 
 
-def best_and_lead(scores: Array) -> tuple[Array, Array]:
+def best_and_margin(scores: Array) -> tuple[Array, Array]:
     """Return each row's best class, and its lead over the next."""
     rows, best, rest = np.arange(len(scores)), scores.argmax(axis=1), np.array(scores, order="F")
     rest[rows, best] = -np.inf

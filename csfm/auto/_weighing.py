@@ -3,40 +3,40 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logsumexp
+from scipy.special import log_softmax
 
-from csfm._base.arrays import Array, Floats
-from csfm.auto._calibration import balance
-from csfm.auto._targets import MISLABELED_SHARE, SLOPES, Targets, softmax
+from csfm._base.arrays import Floats
+from csfm.auto._targets import MISLABELED_SHARE, Targets, softmax
 
-TEMPERING = 0.7
+TEMPERING = 0.9
 STIFFNESS = 6.0
 OFFSET_PRECISION = 0.3
-LEAST_WEIGHT = 0.02
+MIN_WEIGHT = 0.02
+MIN_LABELS_FOR_STACKING = 50
 
 
-def weigh(held_out: Sequence[Floats], log_priors: Sequence[float], targets: Targets) -> Floats:
+def weigh(held_out: Sequence[Floats], log_priors: ArrayLike, targets: Targets) -> Floats:
     """Start from how well each view does alone, and move towards the blend that does best.
 
     The noise in a log-likelihood grows as the root of the number of labels, and so does the
     temperature: a view takes over only when its lead is more than luck.
     """
-    judged = targets.take(slice(targets.n_judged))
-    scores = np.array([each[: len(judged)] for each in held_out], dtype=np.float32)
-    evidence = np.array([_balanced_evidence(each, judged) for each in scores])
-    logs = log_softmax(evidence / (TEMPERING * np.sqrt(len(judged))) + log_priors)
-    weights = _stack(scores - scores.mean(axis=1, keepdims=True, dtype=np.float64), logs, judged)
-    weights[weights < min(LEAST_WEIGHT, weights.max())] = 0  # They would cost time, and no more.
-    return np.asarray(weights / weights.sum())
+    validation = targets.take(slice(targets.n_validation))
+    scores = np.array([each[: len(validation)] for each in held_out], dtype=np.float32)
+    errors = np.square(scores - validation.indicators).sum(axis=2) @ validation.weights
+    evidence = -len(validation) / 2 * np.log(errors + 1e-9)
+    logs = log_softmax(evidence / (TEMPERING * np.sqrt(len(validation))) + log_priors)
+    if len(validation) < MIN_LABELS_FOR_STACKING:
+        return np.asarray(np.exp(logs))
+    return _stack(scores - scores.mean(axis=1, keepdims=True, dtype=np.float64), logs, validation)
 
 
-def _balanced_evidence(held_out: Array, targets: Targets) -> float:
-    """Least squares puts a rare class's boundary too far out, which calibration will undo."""
-    logits = (slope * held_out for slope in SLOPES)
-    return float(
-        logsumexp([targets.log_likelihood(x + balance(x, targets.shares, 5)) for x in logits])
-    )
+def drop_light(weights: Floats) -> Floats:
+    """Leave out the views that would cost time, and change little."""
+    kept = np.where(weights < min(MIN_WEIGHT, weights.max()), 0, weights)
+    return np.asarray(kept / kept.sum())
 
 
 def _stack(held_out: Floats, start: Floats, targets: Targets) -> Floats:

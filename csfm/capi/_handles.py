@@ -42,6 +42,8 @@ def _of_auto(context: Context, classifier: AutoClassifier) -> Handle:
         raise ValueError(
             "This AutoClassifier is from format version 1; fit it again for native code."
         )
+    if state.get("sources") is not None or ensemble.weights.ndim > 1:
+        raise ValueError("Native code cannot use guesses, or several labels a row.")
     handle = Handle(context, len(classifier.classes_), state.get("n_features_in_", 0))
     if isinstance(encoder, CountEncoder):
         handle.set_counts(*encoder.natives)

@@ -1,7 +1,7 @@
 """Checking X, and telling tables, counts, sequences and lists of texts or images apart."""
 
 import os
-from collections.abc import Mapping, Sized
+from collections.abc import Collection, Mapping, Sized
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -41,11 +41,15 @@ MAX_WATCHED_ROWS = 20_000
 MEDIA: dict[Medium, str] = {"text": "prose", "image": "image"}  # with the kind of column for each
 
 
-def read_training_input(estimator: Any, X: Any) -> tuple[Any, EncodingSpec]:
+def read_training_input(
+    estimator: Any, X: Any, guesses: Collection[int] = ()
+) -> tuple[Any, EncodingSpec]:
     """Return X, checked, and how to encode it. The estimator has TableEncoder's arguments."""
     check_flag("both_strands", estimator.both_strands)
     named = {m: list_models(f"{m}_model", getattr(estimator, f"{m}_model")) for m in MEDIA}
-    X, spec = _read_form(estimator, _as_pandas(X), [m for m, models in named.items() if models])
+    X, spec = _read_form(
+        estimator, _as_pandas(X), [m for m, models in named.items() if models], guesses
+    )
     if estimator.both_strands and spec.form != "sequences" and "sequence" not in spec.kinds:
         warn("both_strands has no effect, since X holds no sequences.")
     _record_columns(estimator, X, spec)
@@ -104,7 +108,9 @@ def describe_columns(estimator: Any, encoder: Encoder) -> dict[Any, str]:
     return dict(zip(names, encoder.kinds, strict=True))
 
 
-def _read_form(estimator: Any, X: Any, media: list[Medium]) -> tuple[Any, EncodingSpec]:
+def _read_form(
+    estimator: Any, X: Any, media: list[Medium], guesses: Collection[int]
+) -> tuple[Any, EncodingSpec]:
     overrides = _check_overrides(estimator.column_kinds)
     if _holds_items(X):
         for name in ("n_features_in_", "feature_names_in_"):
@@ -118,6 +124,7 @@ def _read_form(estimator: Any, X: Any, media: list[Medium]) -> tuple[Any, Encodi
         return _spread_over_columns(X, [kind]), EncodingSpec("table", (kind,))
     if not sp.issparse(X):
         X = _check_table(estimator, X, reset=True)
+        overrides = {**overrides, **{name_of(X, index): "guesses" for index in guesses}}
         return X, EncodingSpec("table", _choose_kinds(X, overrides, media))
     if overrides:
         raise ValueError("column_kinds is for tables, and X is a sparse matrix.")

@@ -35,6 +35,7 @@ KINDS: tuple[str, ...] = get_args(Kind)
 LEFT_OUT = {
     "identifier": "an identifier",
     "ignored": "ignored",
+    "guesses": "guesses, which are read apart",
     "empty": "empty",
     "constant": "the same in every row",
     "unclear dates": "dates in an unclear format",

@@ -27,8 +27,8 @@ def rng():
     return np.random.default_rng(0)
 
 
-def budget(most_solved=3000):
-    return Budget(600, 600, 2, 128, most_solved, 8000, 10**8)
+def budget(max_solved=3000):
+    return Budget(600, 600, 2, 128, max_solved, 8000, 10**8)
 
 
 def targets_of(codes, weights=None):
@@ -75,14 +75,14 @@ def test_regression_matches_refitted_gaussian_processes(rng, n_features):
 
 
 @pytest.mark.parametrize("view_class", ALL_VIEWS, ids=lambda view: view.__name__)
-@pytest.mark.parametrize("most_solved", [3000, 60])
-def test_each_view_learns_and_its_held_out_scores_are_honest(context, rng, view_class, most_solved):
+@pytest.mark.parametrize("max_solved", [3000, 60])
+def test_each_view_learns_and_its_held_out_scores_are_honest(context, rng, view_class, max_solved):
     truth = rng.integers(2, size=600)
     rows = (rng.normal(size=(600, 40)) + 0.6 * truth[:, None]).astype(np.float32)
-    view = view_class(context, Space(context, rows, 128, 0), budget(most_solved), 0)
+    view = view_class(context, Space(context, rows, 128, 0), budget(max_solved), 0)
     labeled = EncodedRows(rows[:200], np.arange(200))
 
-    fitted = view.fit(context, labeled, targets_of(truth[:200]), budget(most_solved))
+    fitted = view.fit(context, labeled, targets_of(truth[:200]), budget(max_solved))
     scores = fitted.term(context, rows)
     assert np.mean((scores + fitted.intercept).argmax(axis=1) == truth) > 0.9
     np.testing.assert_array_equal(
@@ -91,7 +91,7 @@ def test_each_view_learns_and_its_held_out_scores_are_honest(context, rng, view_
     np.testing.assert_array_equal(fitted.term(context, rows[7:8]), scores[7:8])
 
     noise = rng.integers(2, size=200)
-    held_out = view.fit(context, labeled, targets_of(noise), budget(most_solved)).held_out
+    held_out = view.fit(context, labeled, targets_of(noise), budget(max_solved)).held_out
     assert np.mean(held_out.argmax(axis=1) == noise) < 0.6
     if isinstance(view, FeatureView):
         features = view.features(context, EncodedRows(rows))
@@ -103,7 +103,7 @@ def test_ridge_by_folds_matches_scikit_learn(context, rng):
     rows = sp.random_array((300, 80), density=0.1, format="csr", rng=rng, dtype=np.float32)
     targets, dense = targets_of(rng.integers(3, size=300)), rows.toarray()
     view = Ridge(context, Space(context, rows, 128, 0), budget(), 0)
-    fitted = view.fit(context, EncodedRows(rows), targets, budget(most_solved=100))
+    fitted = view.fit(context, EncodedRows(rows), targets, budget(max_solved=100))
     seen, centred = np.arange(300) % N_FOLDS > 0, dense - dense.mean(axis=0)
     peer = ScikitRidge(FOLD_NOISE * dense.var(axis=0).sum(), fit_intercept=False)
     peer.fit(centred[seen], targets.indicators[seen] - fitted.intercept)

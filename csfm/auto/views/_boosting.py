@@ -15,7 +15,8 @@ class Boosting(Trees):
 
     description = "boosted trees on {}"
     log_prior = 0
-    fewest_labels = 150
+    min_labels = 150
+    memorises = False
 
     @classmethod
     def nbytes(cls, size: Size, budget: Budget) -> tuple[float, float]:

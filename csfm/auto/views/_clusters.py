@@ -20,6 +20,7 @@ class Clusters(FeatureView):
     """The features are the posteriors of mixtures of several sizes."""
 
     description = "clusters on {}"
+    noisy_log_prior = -0.3
 
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
         self._projection = Projection(space.width)

@@ -26,6 +26,7 @@ class Graph(FeatureView):
     """
 
     description = "neighbour graph on {}"
+    noisy_log_prior = -1.0
 
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
         self._projection = self._choose_projection(space)
@@ -33,8 +34,8 @@ class Graph(FeatureView):
         self._k = min(N_NEIGHBOURS, len(order))
         numbers, distances = self._index.native.search(context, self._index.points, self._k)
         self._nodes = embed(context, graph.build(context, numbers, distances), budget.n_axes, seed)
-        places = np.argsort(order)
-        self._numbers, self._distances = numbers[places], distances[places]
+        positions = np.argsort(order)
+        self._numbers, self._distances = numbers[positions], distances[positions]
 
         sample = self.features(context, EncodedRows(None, slice(MAX_SAMPLE_ROWS)))
         self._nodes -= sample.mean(axis=0, dtype=np.float64).astype(np.float32)
@@ -67,8 +68,8 @@ class Graph(FeatureView):
         return graph.average_neighbours(context, *self._neighbours(context, batch), term.values)
 
     def _neighbours(self, context: Context, batch: EncodedRows) -> tuple[Codes, Array]:
-        if batch.places is not None:
-            return self._numbers[batch.places], self._distances[batch.places]
+        if batch.indices is not None:
+            return self._numbers[batch.indices], self._distances[batch.indices]
         return self._index.native.search(context, self._projection(context, batch.rows), self._k)
 
 

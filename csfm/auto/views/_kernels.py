@@ -38,7 +38,7 @@ class KernelView(View):
         n_axes = min(size.width, budget.n_axes)
         points = 4 * cls._n_coordinates(size, n_axes) * budget.n_labels
         return points + 4 * size.width * n_axes, 2 * points + 12 * min(
-            budget.n_labels, budget.most_solved
+            budget.n_labels, budget.max_solved
         ) ** 2
 
     @staticmethod
@@ -48,7 +48,7 @@ class KernelView(View):
     def fit(
         self, context: Context, labeled: EncodedRows, targets: Targets, budget: Budget
     ) -> FittedView:
-        n, most = len(targets), budget.most_solved
+        n, most = len(targets), budget.max_solved
         n_cells = 1 if n <= most else -(-3 * n // (2 * most))
         index, order = CellIndex.sort(
             context, self._projection(context, labeled.rows), n_cells, most
@@ -84,6 +84,7 @@ class Smooth(KernelView):
     """exp(-distance / median distance), in the metric that ignores how neighbours differ."""
 
     description = "smooth function on {}"
+    noisy_log_prior = -0.6
     kernel = "laplace"
 
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:

@@ -16,12 +16,14 @@ from csfm.auto.views._view import Budget, EncodedRows, FeatureView, FittedView, 
 from csfm.encoders._encoding import Size
 
 N_FOLDS, N_GRADIENT_STEPS, FOLD_NOISE = 5, 25, 1.0
+SHRINKAGE = 0.15
 
 
 class Whitened(FeatureView):
     """A plane in any of the principal directions, however little the rows vary along it."""
 
     description = "linear model on {}, whitened"
+    log_prior, noisy_log_prior = -1.4, -0.4
 
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
         metric = self._metric(space)
@@ -49,6 +51,7 @@ class Principal(Whitened):
     """A plane across the principal axes that stand out from noise."""
 
     description = "linear model on {}, along the main axes"
+    log_prior, noisy_log_prior = 0.2, 0.0
 
     @staticmethod
     def _metric(space: Space) -> Floats:
@@ -70,7 +73,7 @@ class Ridge(View):
 
     @classmethod
     def nbytes(cls, size: Size, budget: Budget) -> tuple[float, float]:
-        n, n_classes = min(budget.n_labels, budget.most_solved), budget.n_classes
+        n, n_classes = min(budget.n_labels, budget.max_solved), budget.n_classes
         solving = 12 * n**2 + 1600 * n + 24 * (size.entries or size.width) * budget.n_labels
         return 4 * size.width * n_classes, solving + 32 * size.width * n_classes
 
@@ -78,10 +81,10 @@ class Ridge(View):
         self, context: Context, labeled: EncodedRows, targets: Targets, budget: Budget
     ) -> FittedView:
         rows, scale = labeled.rows, self._precision**0.5
-        if not sp.issparse(rows) and rows.shape[1] <= min(len(rows), budget.most_solved // 2):
+        if not sp.issparse(rows) and rows.shape[1] <= min(len(rows), budget.max_solved // 2):
             coefficients, fitted = regress_on_features((rows - self._mean) * scale, targets)
             return self._result(coefficients * scale, fitted.intercept, fitted.held_out)
-        if len(targets) <= budget.most_solved:
+        if len(targets) <= budget.max_solved:
             kernel = self._kernel(rows)
             fitted = regress(
                 lambda noise, Y: solve_kernel(kernel, noise / targets.trust, Y), targets
@@ -139,3 +142,14 @@ class Ridge(View):
             held_out[fold::N_FOLDS] = forward(coefficients)[fold::N_FOLDS] + intercept
             total += coefficients / N_FOLDS
         return self._result(total, intercept, held_out)
+
+
+class Shrunken(Ridge):
+    """A plane that follows the labels only a little, as suits classes that overlap."""
+
+    description = "linear model on {}, strongly penalised"
+    log_prior, noisy_log_prior = 0.9, 1.6
+
+    def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
+        super().__init__(context, space, budget, seed)
+        self._precision *= SHRINKAGE

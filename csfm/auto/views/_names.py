@@ -1,20 +1,16 @@
 """The view in which each class lies where its name does, until labels say otherwise."""
 
-from copy import copy
-
 import numpy as np
 
 from csfm._base.arrays import Array
 from csfm._native import pairwise
 from csfm._native.runtime import Context
-from csfm.auto._pool import PlacedView, Pool
 from csfm.auto._space import MAX_SAMPLE_ROWS, Space, head, single
 from csfm.auto._targets import Targets, softmax
 from csfm.auto._terms import Projection, Term
 from csfm.auto.views._regression import solve_kernel
 from csfm.auto.views._view import Budget, EncodedRows, FittedView, View, unit_scale
 from csfm.encoders._encoding import unit_rows
-from csfm.encoders._mixed import MixedEncoder
 
 N_STEPS, SHARPNESS, PULL_OF_ROWS = 3, 4.0, 2.0
 # How far the names alone are taken to predict a row's indicators.
@@ -28,7 +24,7 @@ class Names(View):
 
     description = "class names on {}"
     log_prior = 1.5
-    needs_every_class = False
+    min_labels = 0
 
     def __init__(self, context: Context, space: Space, names: Array) -> None:
         rows = head(space.encoded, MAX_SAMPLE_ROWS) - space.mean
@@ -39,7 +35,7 @@ class Names(View):
         self, context: Context, labeled: EncodedRows, targets: Targets, budget: Budget
     ) -> FittedView:
         coefficients, held_out = self._prior, np.empty((0, targets.n_classes))
-        if n := min(len(targets), budget.most_solved, MAX_LABELS):
+        if n := min(len(targets), budget.max_solved, MAX_LABELS):
             held_out = self._scores(context, labeled.rows[:n], self._prior)
             features, indicators = (
                 (labeled.rows[:n] - self._mean) * self._scale,
@@ -61,17 +57,6 @@ class Names(View):
         return self._term(coefficients)(context, rows).astype(np.float64)
 
 
-def add_name_views(context: Context, pool: Pool, names: list[str]) -> Pool:
-    """Return a copy of the pool that also has a view of the names in each column of prose."""
-    encoder, named = pool.encoder, copy(pool)
-    assert isinstance(encoder, MixedEncoder)
-    named.views = list(pool.views)
-    for index, encoded in encoder.encode_as_prose(context, names).items():
-        view, name = Names(context, pool.spaces[index], encoded), encoder.encodings[index].name
-        named.views.append(PlacedView(view, index, view.description.format(name)))
-    return named
-
-
 def find_prototypes(context: Context, rows: Array, names: Array) -> Array:
     """Return a column for each class: its name, drawn towards the rows that are most like it.
 
@@ -83,5 +68,5 @@ def find_prototypes(context: Context, rows: Array, names: Array) -> Array:
         shares = softmax(scores * (SHARPNESS / (scores.std() + 1e-9)))
         prototypes = unit_rows(names + PULL_OF_ROWS * unit_rows(shares.T @ rows))
     axes = single((prototypes - prototypes.mean(axis=0)).T)
-    lead = pairwise.multiply(context, rows, axes).max(axis=1).mean()
-    return np.asarray(axes * (EXPECTED_FIT * (1 - 1 / len(names)) / max(lead, 1e-6)))
+    highest = pairwise.multiply(context, rows, axes).max(axis=1).mean()
+    return np.asarray(axes * (EXPECTED_FIT * (1 - 1 / len(names)) / max(highest, 1e-6)))

@@ -20,14 +20,16 @@ class Trees(View):
     """Trees read the labels, so each is shown only some, and is validated on the others."""
 
     description = "trees on {}"
-    log_prior = 1  # A label is predicted by a fifth of the trees, which do worse than all.
+    log_prior = 0.5  # A label is predicted by a fifth of the trees, which do worse than all.
+    noisy_log_prior = 0.9
+    memorises = True
 
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
         self._projection, self._seed = space.projection(space.leading(N_AXES)), seed
 
     @classmethod
     def nbytes(cls, size: Size, budget: Budget) -> tuple[float, float]:
-        n_nodes = 2 * min(budget.n_labels, budget.most_in_a_tree)
+        n_nodes = 2 * min(budget.n_labels, budget.max_in_a_tree)
         kept = 32 * N_FOLDS * N_ROUNDS * n_nodes + 4 * size.width * N_AXES
         scratch = 4 * 48 * n_nodes + (64 + 16 * budget.n_classes) * budget.n_labels
         return kept, 3 * table_bytes(size, budget) + scratch
@@ -56,7 +58,7 @@ class Trees(View):
         """Fit a matrix of values, a row for each row. Return the term and its held-out values."""
         table, columns = tabulate(context, self._projection, rows, budget)
         n_folds = min(n_folds, len(table))
-        growth = n_folds, n_rounds, n_tried_columns(len(columns)), budget.most_in_a_tree, self._seed
+        growth = n_folds, n_rounds, n_tried_columns(len(columns)), budget.max_in_a_tree, self._seed
         roots, nodes, leaf_values, held_out = trees.grow(
             context, table, single(weights), *distinct_rows(values), growth, boosting
         )
@@ -104,4 +106,4 @@ def n_tried_columns(width: int) -> int:
 
 
 def _n_columns(width: int, budget: Budget) -> int:
-    return min(width, MAX_SPARSE_COLUMNS, budget.most_solved**2 // budget.n_labels + 1)
+    return min(width, MAX_SPARSE_COLUMNS, budget.max_solved**2 // budget.n_labels + 1)

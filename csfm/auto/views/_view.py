@@ -22,8 +22,8 @@ class Budget:
     n_labels: int
     n_classes: int
     n_axes: int
-    most_solved: int  # labels in one dense solve
-    most_in_a_tree: int
+    max_solved: int  # labels in one dense solve
+    max_in_a_tree: int
     block_bytes: int  # for the rows that are encoded or scored at once
 
 
@@ -32,11 +32,11 @@ class EncodedRows:
     """Encoded rows, and where they lie in the pool if they all do."""
 
     rows: Matrix
-    places: Indices | slice | None = None
+    indices: Indices | slice | None = None
 
     def head(self, count: int) -> "EncodedRows":
-        places = self.places[:count] if isinstance(self.places, np.ndarray) else None
-        return EncodedRows(self.rows[:count], places)
+        indices = self.indices[:count] if isinstance(self.indices, np.ndarray) else None
+        return EncodedRows(self.rows[:count], indices)
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,9 @@ class View:
 
     description: ClassVar[str]  # with {} for the encoding's name
     log_prior: ClassVar[float] = 0  # on its weight
-    needs_every_class: ClassVar[bool] = True  # to have a label
-    fewest_labels: ClassVar[int] = 0  # with which it is worth fitting
+    noisy_log_prior: ClassVar[float] = 0  # what is added to that on a noisy table
+    min_labels: ClassVar[int] = 1  # with which it is worth fitting
+    memorises: ClassVar[bool] = False  # whether a row's score all but repeats its label
 
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
         raise NotImplementedError

@@ -4,13 +4,13 @@ from csfm.auto.views._boosting import Boosting
 from csfm.auto.views._clusters import Clusters
 from csfm.auto.views._graph import Graph, LocalGraph
 from csfm.auto.views._kernels import Additive, Smooth
-from csfm.auto.views._linear import Principal, Ridge, Whitened
+from csfm.auto.views._linear import Principal, Ridge, Shrunken, Whitened
 from csfm.auto.views._trees import Trees
 from csfm.auto.views._view import View
 from csfm.encoders._encoding import EncodingKind
 
 VIEWS: dict[EncodingKind, tuple[type[View], ...]] = {
-    "scaled": (Whitened, Smooth, LocalGraph, Clusters),
+    "scaled": (Whitened, Shrunken, Smooth, LocalGraph, Clusters),
     "ranks": (Principal, Additive, Graph, Trees, Boosting),
     "flags": (Ridge,),
     "terms": (Ridge, Graph),
@@ -20,5 +20,7 @@ VIEWS: dict[EncodingKind, tuple[type[View], ...]] = {
 
 
 def views_of(kind: EncodingKind, is_sparse: bool) -> list[type[View]]:
-    # A term is present or not, which leaves no curve to fit.
-    return [Ridge if is_sparse and view is Additive else view for view in VIEWS[kind]]
+    if not is_sparse:
+        return list(VIEWS[kind])
+    # A term is present or not, which leaves no curve to fit. One plane over all terms is enough.
+    return [Ridge if view is Additive else view for view in VIEWS[kind] if view is not Shrunken]
