@@ -77,12 +77,6 @@ class Job(Input):
     class_names: list[str] | None = None
 
 
-@dataclass(frozen=True)
-class EmbeddedRows:
-    rows: Indices  # the positions in X of the rows that a fit learns from
-    features: Array
-
-
 class AutoClassifier(Classifier):
     """A classifier for few labels that needs no tuning.
 
@@ -182,7 +176,6 @@ class AutoClassifier(Classifier):
     _diagnostics: Diagnostics
     _sources: Sources | None = None
     _shares: Floats | None = None
-    _were_suggested = False  # Set before a fit by callers who know where the labels came from.
 
     def __init__(
         self,
@@ -271,7 +264,6 @@ class AutoClassifier(Classifier):
         """
         self._start_fit()
         check_flag("suggested", suggested)
-        suggested = suggested or self._were_suggested
         if is_partitioned(X):
             self._fit_partitions(X, y, sample_weight, suggested)
         else:
@@ -296,9 +288,8 @@ class AutoClassifier(Classifier):
         """
         self._check_fitted()
         if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
-            if absent := [
-                name for name in getattr(self, "reliability_", ()) if name not in X.columns
-            ]:
+            absent = [name for name in getattr(self, "reliability_", ()) if name not in X.columns]
+            if absent:
                 warn(f"X lacks the guesses {absent[0]!r}, so the predictions do without them.")
         X = read_new_input(self, X, self._encoder)
         probabilities = np.empty((count_rows(X), len(self.classes_)))
@@ -541,15 +532,6 @@ class AutoClassifier(Classifier):
             }
             for column, row in zip(pool.sources.columns.tolist(), rates.tolist(), strict=True)
         }
-
-    def _prepare_views(self, X: Any) -> EmbeddedRows:
-        """Build the views before there are labels. With ``warm_start`` the next fit reuses them."""
-        job = self._plan_job(self._read_input(X), None)
-        with open_context(self) as context:
-            pool = self._build_pool(context, job, None)
-            blocks = row_slices(len(pool.rows), 4096)
-            parts = [pool.embed(context, pool.batches_at(block)) for block in blocks]
-        return EmbeddedRows(pool.rows, np.concatenate(parts))
 
     def _read_input(self, X: Any) -> Input:
         pairs = find_guess_columns(self.guesses, X)

@@ -12,15 +12,19 @@ from csfm._base.arrays import Array, Floats, Indices, Mask, row_slices
 from csfm._base.context import open_context
 from csfm._base.labels import Labels
 from csfm._base.memory import measured
+from csfm._base.spelling import class_key
 from csfm._base.validation import draw_seed
 from csfm._native.runtime import Context
 from csfm.auto._classifier import AutoClassifier, Job
 from csfm.auto._diagnostics import Diagnostics
-from csfm.auto._plan import LARGEST_BLOCK
+from csfm.auto._plan import LARGEST_BLOCK, MAX_TAUGHT_ROWS
 from csfm.auto._pool import Pool, choose_rows
+from csfm.auto._ranking import WEIGHT_OF_GUESSES, fit_planes
+from csfm.auto._sources import Sources
 from csfm.auto._suggest import MAX_CANDIDATES, MAX_KNOWN, similarities, suggest_first
 from csfm.auto.views._regression import NOISE
-from csfm.encoders._encoding import take
+from csfm.encoders._encoding import cut_blocks, take
+from csfm.encoders._tables import ENCODINGS
 
 # Suggested rows lie near a boundary, so the other labels often lean against a right one.
 DISPUTED_BELOW = 0.1
@@ -168,9 +172,41 @@ class Learner:
 
     def ranking(self, y: Array, label: Any) -> Floats:
         """Score every row, higher if it is likelier to be of this class. y holds another too."""
-        classifier = self.fit(y, suggested=True)
-        probabilities = self.probabilities(classifier, np.arange(len(y)))
-        return probabilities[:, classifier.classes_.tolist().index(label)]
+        pool, (X, answers) = self._pool, (self._data.X, self._data.answers)
+        if answers is None and all(encoding in ENCODINGS for encoding in pool.encoder.encodings):
+            classifier = self.fit(y, suggested=True)  # A table seldom suits one plane.
+            probabilities = self.probabilities(classifier, np.arange(len(y)))
+            return probabilities[:, classifier.classes_.tolist().index(label)]
+
+        rows, row_bytes = (
+            np.flatnonzero(np.not_equal(y, np.array(None))),
+            self._data.footprint.row_bytes,
+        )
+        with open_context(self._unfitted) as context:
+            pool = self._guessed_pool if answers else pool
+            labeled = [batch.rows for batch in pool.batches_of(context, X, rows, row_bytes)]
+            planes = fit_planes(pool.spaces, labeled, y[rows] == label)
+            if pool.sources and (key := class_key(str(label))) in pool.sources.keys:
+                planes[-1][pool.sources.keys.index(key)] += WEIGHT_OF_GUESSES
+            scores, others = np.empty(len(y)), np.delete(np.arange(len(y)), pool.rows)
+            scores[pool.rows] = sum(s.encoded @ w for s, w in zip(pool.spaces, planes, strict=True))
+            block_bytes = min(LARGEST_BLOCK, context.memory_limit // 8)
+            for block in cut_blocks(row_bytes[others], block_bytes) if len(others) else []:
+                batches = pool.batches_of(context, X, others[block], row_bytes)
+                scores[others[block]] = sum(
+                    b.rows @ w for b, w in zip(batches, planes, strict=True)
+                )
+        return scores
+
+    @cached_property
+    def _guessed_pool(self) -> Pool:
+        pool, (X, answers) = self._pool, (self._data.X, self._data.answers)
+        assert answers
+        # A class that no guess names leaves room for sources that give only one answer.
+        classes = np.array([*answers.names, "another class"])
+        sources = Sources.fit(answers, take(X, pool.rows[:MAX_TAUGHT_ROWS]), classes)
+        with open_context(self._unfitted) as context:
+            return pool.with_sources(context, X, sources, self._data.footprint.row_bytes)
 
     @property
     def _pool(self) -> Pool:
@@ -192,7 +228,8 @@ class Learner:
         sizes = budget.n_rows, budget.n_axes, budget.block_bytes, job.spec
         if self._built is None or self._built[0] != sizes:
             self._built = self._latest = None  # Frees the old views first.
-            vars(self).pop("_embedded_pool", None)
+            for name in ("_embedded_pool", "_guessed_pool"):
+                vars(self).pop(name, None)
             rows = choose_rows(row_bytes, None, budget.n_rows, self._seed)
             self._built = sizes, Pool(context, job.X, job.spec, rows, row_bytes, budget, self._seed)
         return self._built[1]

@@ -36,6 +36,15 @@ class Space:
         return np.asarray(rows.mean(axis=0, dtype=np.float64), np.float32).ravel()
 
     @cached_property
+    def precision(self) -> float:
+        """The inverse of the rows' total variance, or 0 if there is only rounding."""
+        rows = head(self.encoded, MAX_SAMPLE_ROWS)
+        values = (rows.data if self.is_sparse else rows).ravel()
+        variance = np.einsum("i,i", values, values, dtype=float) / rows.shape[0]
+        variance -= np.square(np.asarray(rows.mean(axis=0, dtype=float))).sum()
+        return float(1 / variance) if variance > 1e-9 else 0.0
+
+    @cached_property
     def axes(self) -> Array:
         """The leading principal axes, as unit columns."""
         rows = head(self.encoded, MAX_AXIS_ROWS)

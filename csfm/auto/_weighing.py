@@ -13,6 +13,7 @@ from csfm.auto._targets import MISLABELED_SHARE, Targets, softmax
 TEMPERING = 0.9
 STIFFNESS = 6.0
 OFFSET_PRECISION = 0.3
+ERROR_FLOOR = 0.05  # in a label, so that among nearly perfect views none takes all
 MIN_WEIGHT = 0.02
 MIN_LABELS_FOR_STACKING = 50
 
@@ -26,7 +27,7 @@ def weigh(held_out: Sequence[Floats], log_priors: ArrayLike, targets: Targets) -
     validation = targets.take(slice(targets.n_validation))
     scores = np.array([each[: len(validation)] for each in held_out], dtype=np.float32)
     errors = np.square(scores - validation.indicators).sum(axis=2) @ validation.weights
-    evidence = -len(validation) / 2 * np.log(errors + 1e-9)
+    evidence = -len(validation) / 2 * np.log(errors + ERROR_FLOOR * validation.weights.sum())
     logs = log_softmax(evidence / (TEMPERING * np.sqrt(len(validation))) + log_priors)
     if len(validation) < MIN_LABELS_FOR_STACKING:
         return np.asarray(np.exp(logs))

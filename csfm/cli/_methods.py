@@ -32,7 +32,7 @@ def choose_estimator(arguments: Namespace, data: Dataset) -> Any:
         "both_strands": arguments.both_strands,
     }
     if arguments.method == "auto":
-        return AutoClassifier(**reading, **settings, **({"guesses": data.guesses} if data.guesses else {}))
+        return AutoClassifier(**reading, **settings, guesses=data.guesses or None)
     if data.guesses or data.labels.separator:
         raise ValueError("--guesses and --multi-label need --method auto.")
     encoder, X = TableEncoder(**reading), data.X

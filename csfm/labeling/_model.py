@@ -102,9 +102,7 @@ class Model:
                     codes[:, None] == UNLABELED, np.int8(-1), answers.members(classes)[codes]
                 )
                 classifier = self.learner.fit(y, suggested=answers.were_suggested, classes=classes)
-            elif len(classes) > 1 or not (
-                self.is_multi_label or getattr(self.learner, "needs_labels", True)
-            ):
+            elif len(classes) > 1 or not (self.is_multi_label or self.learner.needs_labels):
                 classifier = self.learner.fit(
                     answers.names(codes), suggested=answers.were_suggested
                 )

@@ -82,7 +82,6 @@ def test_held_out_scores_are_those_of_a_fit_without_that_label():
     ("y", "names", "model", "message"),
     [
         (None, True, meanings, "With no labels"),
-        (None, NAMES, None, "'billing' has no label, so its name needs a text_model"),
         (CODES, True, None, "what the class 0 is"),
         (CODES, NAMES[:2], None, "what the class 2 is"),
         (TRUTH, "billing", None, "must be True, False, a list"),

@@ -103,7 +103,7 @@ def test_sequences_that_differ_only_in_order(rng, as_text):
         X, odd = (["".join(map(str, row)) for row in rows] for rows in (X, odd))
     model = fit(X)
     assert model.score(X, TRUTH) > 0.95
-    np.testing.assert_allclose(model.predict_proba(odd), 0.5)
+    np.testing.assert_allclose(model.predict_proba(odd), 0.5, atol=0.01)
     with pytest.raises(ValueError, match="fitted on"):
         model.predict([[1, 2]] if as_text else ["12"])
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from csfm._base.arrays import Array, Floats, Matrix, row_slices
 from csfm._native import pairwise
 from csfm._native.runtime import Context
-from csfm.auto._space import MAX_SAMPLE_ROWS, Space, head, single
+from csfm.auto._space import Space, single
 from csfm.auto._targets import Targets
 from csfm.auto._terms import Projection, Term
 from csfm.auto.views._regression import regress, regress_on_features, solve_kernel
@@ -64,17 +64,13 @@ class Ridge(View):
     description = "linear model on {}"
 
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
-        rows = head(space.encoded, MAX_SAMPLE_ROWS)
-        values = (rows.data if space.is_sparse else rows).ravel()
-        self._mean = space.mean
-        variance = np.einsum("i,i", values, values, dtype=float) / rows.shape[0]
-        variance -= np.square(np.asarray(rows.mean(axis=0, dtype=float))).sum()
-        self._precision = 1 / variance if variance > 1e-9 else 0.0
+        self._mean, self._precision = space.mean, space.precision
 
     @classmethod
     def nbytes(cls, size: Size, budget: Budget) -> tuple[float, float]:
         n, n_classes = min(budget.n_labels, budget.max_solved), budget.n_classes
-        solving = 12 * n**2 + 1600 * n + 24 * (size.entries or size.width) * budget.n_labels
+        a_cell = 24 if size.entries or size.width <= budget.max_solved // 2 else 8
+        solving = 12 * n**2 + 1600 * n + a_cell * (size.entries or size.width) * budget.n_labels
         return 4 * size.width * n_classes, solving + 32 * size.width * n_classes
 
     def fit(
