@@ -49,6 +49,8 @@ def serving(*arguments, environment=None):
     command += [] if environment else ["--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
-            yield Server(process, process.stdout.readline().removeprefix("Open ").strip())
+            line = process.stdout.readline()
+            assert line.startswith("Open http://127.0.0.1:"), "csfm label did not start"
+            yield Server(process, line.removeprefix("Open ").strip())
         finally:
             process.kill()

@@ -128,9 +128,6 @@ class Advisor:
 
     def result(self) -> Json:
         labeler = self._labeler
-        given = {name for label in labeler.labels_ for name in classes_of(label)}
-        if len(given) < 2:
-            return {"statement": None}
         result = labeler.result()
         shares = labeler.shares(SHARES_DELTA) if result.is_done else pd.DataFrame()
         return {

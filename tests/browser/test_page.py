@@ -29,7 +29,7 @@ def browser(downloads):
 
 
 def download(page, key, path):
-    page.wait("!document.getElementById('download-labeled').disabled")
+    page.wait_for_model()
     page.press(key)
     page.wait(f"exported.textContent.includes({path.name!r})")
     for _ in range(200):

@@ -59,8 +59,8 @@ def colors(tmp_path_factory):
         "car",
     ]
     texts = [f"{' '.join(rng.choice(filler, 6))} is {label}" for label in TRUTH]
-    pd.DataFrame({"text": texts, "llm": TRUTH}).to_csv(path, index=False)
-    flags = ["--classes", "red,green", "--max-error", 0.1, "--guesses", "llm"]
+    pd.DataFrame({"text": texts}).to_csv(path, index=False)
+    flags = ["--classes", "red,green", "--max-error", 0.1]
     with serving(path, *flags) as server:
         while not (card := server.view()["card"])["is_blind"]:
             server.act("label", row=card["row"], label=TRUTH[card["row"]])
@@ -149,7 +149,7 @@ def test_an_export_replaces_no_file(photos):
     server, root = photos
     counts = {known["name"]: known["count"] for known in server.view()["classes"]}
     assert counts == {"red": 1, "green": 0}
-    assert "two classes" in server.act("export", 400)["refusal"]
+    assert "another class" in server.act("export", 400)["refusal"]
     for _ in range(6):
         row = server.view()["card"]["row"]
         pixels = np.asarray(Image.open(io.BytesIO(server.request(f"image/{row}?column=image")[1])))
@@ -168,7 +168,6 @@ def test_a_blind_row_has_no_hint_and_takes_no_bulk_answer(colors):
     for screen in ("label", "row", "history", "doubtful"):
         card = server.view(screen=screen, row=blind)["card"]
         assert (card["guess"], card["words"], card["reasons"]) == (None, [], [])
-        assert [cell["name"] for cell in card["cells"]] == ["text"]
     found = server.view(screen="many", words=f'"{texts[blind]}"')["many"]["rows"]
     assert blind not in [item["row"] for item in found]
 

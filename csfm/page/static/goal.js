@@ -47,11 +47,7 @@ function drawResult(view, isPoll) {
   if (!isPoll) $("exported").textContent = "";
   setText($("result-title"), !result ? "Export" : result.is_done ? "Done" : "The labels so far");
   const waiting = view.is_working ? "The model is working…" : "There is no result.";
-  const statement = result && (result.statement ?? "Label rows of two classes first.");
-  setText($("statement"), statement ?? waiting);
-  for (const id of ["download-labeled", "download-report", "export"]) {
-    $(id).disabled = !view.result?.statement;
-  }
+  setText($("statement"), result?.statement ?? waiting);
   const shares = result?.shares ?? [];
   $("shares").hidden = !shares.length;
   if (!shares.length || !hasChanged($("shares"), shares)) return;
