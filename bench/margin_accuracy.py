@@ -9,7 +9,6 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,6 @@ from threadpoolctl import threadpool_limits
 from bench.datasets import keep_labels, load
 from bench.report import command_line, print_table
 from csfm import EfficientMarginClassifier
-from csfm.margin._balance import Balance
 
 MAX_ROWS = 1500
 # The defaults were chosen on other draws of the suite's 26 sets, and on none of the held-out ones.
@@ -71,11 +69,6 @@ def known_prior(X: Any, few: np.ndarray, y: np.ndarray) -> np.ndarray:
     return efficient(class_prior=np.bincount(y) / len(y))(X, few, y)
 
 
-def without_cut(X: Any, few: np.ndarray, y: np.ndarray) -> np.ndarray:
-    with mock.patch.object(Balance, "threshold", return_value=0.0):
-        return efficient()(X, few, y)
-
-
 def measure(X: Any, y: np.ndarray, n_labels: int, method: Method, n_draws: int) -> np.ndarray:
     """Return the mean error and balanced error, in percent."""
     figures = []
@@ -113,7 +106,6 @@ def summary_rows(errors: pd.DataFrame) -> Iterator[list[object]]:
 def balance_rows(folder: Path, n_draws: int) -> Iterator[list[object]]:
     variants = {
         "The defaults": efficient(),
-        "No last cut": without_cut,
         "Given the true class_prior": known_prior,
         "class_prior=[0.5, 0.5]": efficient(class_prior=[0.5, 0.5]),
         "Logistic regression": logistic,

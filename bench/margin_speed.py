@@ -9,15 +9,14 @@ from unittest import mock
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
-from sklearn.utils.validation import validate_data
 from threadpoolctl import threadpool_limits
 
 from bench.machine import side_by_side
 from bench.margin_size import timed, two_gaussians
 from bench.report import command_line, median_seconds, print_table
 from csfm import EfficientMarginClassifier, MarginClassifier
-from csfm._native.margin import Learner, fit_joint
 from csfm._native.qp import SMO, Gram, Kernel, Newton, Problem
 from csfm._native.runtime import INSTRUCTION_SETS, Context
 from csfm.margin._quadprog import QuadprogSolver
@@ -194,33 +193,14 @@ def ceiling_rows() -> Iterator[Row]:
     yield ["Newton pass, 1,000,000 x 20 (GB/s)", *rates, 100 * rates[0] / rates[1]]
 
 
-def python_milliseconds() -> float:
-    """A fit of 200 rows, less validation and the C algorithms. Building the matrix is left in."""
-    native = []
-
-    class TimedLearner(Learner):
-        def fit_efficient(self, *arguments: Any, **keywords: Any) -> np.ndarray:
-            result, seconds = timed(partial(super().fit_efficient, **keywords), *arguments)
-            native.append(seconds)
-            return result
-
-    def timed_joint(*arguments: Any) -> Any:
-        result, seconds = timed(fit_joint, *arguments)
-        native.append(seconds)
-        return result
-
+def small_fit_row() -> Row:
     X, _, few = two_gaussians(200, 10)
-    model, rest = EfficientMarginClassifier(), []
-    with (
-        mock.patch("csfm.margin._binary.Learner", TimedLearner),
-        mock.patch("csfm.margin._joint.fit_joint", timed_joint),
-    ):
-        for _ in range(201):
-            native.clear()
-            rest.append(
-                timed(model.fit, X, few)[1] - sum(native) - timed(validate_data, model, X)[1]
-            )
-    return 1e3 * float(np.median(rest))
+    model, peer, labeled = EfficientMarginClassifier(), LogisticRegression(), few >= 0
+    seconds = median_seconds(
+        lambda: [model.fit(X, few) for _ in range(50)],
+        lambda: [peer.fit(X[labeled], few[labeled]) for _ in range(50)],
+    )
+    return ["200 x 10, 20 labels", 20 * seconds[0], 20 * seconds[1], seconds[0] / seconds[1]]
 
 
 def print_peers() -> None:
@@ -253,12 +233,17 @@ def print_growth() -> None:
 
 def print_loops() -> None:
     print_table("The hot loops", ["Loop", "csfm", "NumPy's product or read", "%"], ceiling_rows())
-    print(f"\nPython in a 200-row fit, beyond validation: {python_milliseconds():.2f} ms")
+
+
+def print_small() -> None:
+    header = ["Fit", "csfm, ms", "LogisticRegression on the labeled rows, ms", "Ratio"]
+    print_table("A small fit", header, [small_fit_row()], digits=2)
 
 
 def main() -> None:
     parts = {
         "peers": print_peers,
+        "small": print_small,
         "threads": print_threads,
         "growth": print_growth,
         "loops": print_loops,

@@ -15,13 +15,7 @@ class Handle:
     @property
     def capsule(self) -> object: ...
     def set_margin(
-        self,
-        shape: Any,
-        points: Any,
-        coefficients: Any,
-        intercepts: Any,
-        slope: float,
-        is_joint: bool,
+        self, functions: Any, idf: Any, slope: float, is_joint: bool, blank_probabilities: Any
     ) -> None: ...
     def set_mixture(self, features: Features, mixture: Any, u: Any, class_shares: Any) -> None: ...
     def set_ensemble(self, features: Any, u: Any, class_shares: Any) -> None: ...

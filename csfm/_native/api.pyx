@@ -8,24 +8,27 @@ from libc.stdint cimport int64_t, uintptr_t
 
 from csfm._native.encode cimport Counts, Numbers, csfm_counts, csfm_numbers
 from csfm._native.ensemble cimport Term, csfm_link, csfm_term, read_link
+from csfm._native.margin cimport Functions, csfm_basis, csfm_functions
+from csfm._native.qp cimport csfm_kernel
 from csfm._native.risk cimport Features, Source, csfm_feature_map, csfm_source
-from csfm._native.runtime cimport Context, Rows, csfm_context, csfm_rows, csfm_status, required
+from csfm._native.runtime cimport Context, address, csfm_context, required
 
 
 cdef extern from "api/api.h" nogil:
     enum:
         CSFM_MARGIN, CSFM_SFM_GMM, CSFM_SFM_ENSEMBLE, CSFM_SFM_LDA, CSFM_SFM_HMM, CSFM_AUTO
-        CSFM_LINEAR, CSFM_RBF
 
     ctypedef struct csfm_model_shape:
         int64_t n_classes, n_columns, n_hidden, n_features, n_outputs
 
-    ctypedef struct csfm_kernel:
-        int kind
-        double gamma
-        const double *shift
-        const double *scale
-        int64_t n_points, n_columns
+    ctypedef struct csfm_margin_predictor:
+        csfm_functions functions
+        csfm_basis basis
+        const double *idf
+        double slope
+        bint is_joint
+        const double *blank_probabilities
+        csfm_kernel kernel
 
     ctypedef struct csfm_gmm:
         int64_t n_components
@@ -46,11 +49,7 @@ cdef extern from "api/api.h" nogil:
         csfm_auto automatic
         int kind
         csfm_model_shape shape
-        csfm_kernel kernel
-        const double *coefficients
-        const double *intercepts
-        double slope
-        bint is_joint
+        csfm_margin_predictor margin
         const double *u
         const double *class_shares
         const csfm_feature_map *mixture_map
@@ -67,10 +66,9 @@ cdef extern from "api/api.h" nogil:
         const void *sample_hidden
         const void *sample_tilted
         const void *free_model
+        const void *fit_margin
 
     const csfm_api *csfm_api_table(const csfm_context *prototype)
-    csfm_status csfm_kernel_prepare(csfm_context *, csfm_kernel *, const csfm_rows *points)
-    void csfm_kernel_release(csfm_context *, csfm_kernel *)
 
 
 def publish(Context prototype not None):
@@ -84,6 +82,7 @@ def publish(Context prototype not None):
         "sample_hidden": <uintptr_t>table.sample_hidden,
         "sample_tilted": <uintptr_t>table.sample_tilted,
         "free_model": <uintptr_t>table.free_model,
+        "fit_margin": <uintptr_t>table.fit_margin,
     }
 
 
@@ -112,10 +111,6 @@ cdef class Handle:
         self.native.shape.n_classes, self.native.shape.n_columns = n_classes, n_columns
         self.native.shape.n_outputs = 1 if n_classes == 2 else n_classes
 
-    def __dealloc__(self):
-        if self.context is not None:
-            csfm_kernel_release(&self.context.native, &self.native.kernel)
-
     @property
     def address(self):
         return <uintptr_t>&self.native
@@ -124,22 +119,19 @@ cdef class Handle:
     def capsule(self):
         return PyCapsule_New(&self.native, "csfm_model", NULL)
 
-    def set_margin(self, shape, points, coefficients, intercepts, double slope, bint is_joint):
-        cdef csfm_kernel *kernel = &self.native.kernel
-        cdef Rows rows = Rows(points if isinstance(points, np.ndarray) else points.T.tocsr())
-        n_outputs, n_columns = self.native.shape.n_outputs, self.native.shape.n_columns
-        if points.shape[1] != n_columns or (coefficients is None and len(points) != n_outputs):
+    def set_margin(self, functions, idf, double slope, bint is_joint, blank_probabilities):
+        cdef csfm_margin_predictor *model = &self.native.margin
+        cdef csfm_model_shape shape = self.native.shape
+        cdef Functions native = Functions(self.context, functions, shape.n_columns)
+        if native.functions.count != shape.n_outputs:
             raise ValueError("The model's arrays do not fit together.")
-        self.kept += [rows, shape, coefficients, intercepts]
-        self.native.kind, self.native.slope, self.native.is_joint = CSFM_MARGIN, slope, is_joint
-        kernel.kind, kernel.gamma = CSFM_RBF if shape.kind == "rbf" else CSFM_LINEAR, shape.gamma
-        kernel.n_points, kernel.n_columns = points.shape
-        kernel.shift = doubles(shape.shift, (n_columns,))
-        kernel.scale = doubles(shape.scale, (n_columns,))
-        self.native.intercepts = doubles(intercepts, (n_outputs,))
-        if coefficients is not None:
-            self.native.coefficients = doubles(coefficients, (n_outputs, kernel.n_points))
-        self.context.check(csfm_kernel_prepare(&self.context.native, kernel, &rows.native))
+        self.kept += [native, idf, blank_probabilities]
+        self.native.kind, model.slope, model.is_joint = CSFM_MARGIN, slope, is_joint
+        model.functions, model.basis, model.kernel = native.functions, native.basis, native.kernel
+        model.idf = <double *>address(idf, np.float64, (shape.n_columns,))
+        model.blank_probabilities = <double *>address(
+            blank_probabilities, np.float64, (shape.n_classes,)
+        )
 
     cdef set_classifier(self, int kind, int64_t n_hidden, int64_t n_features, u, class_shares):
         self.kept += [u, class_shares]

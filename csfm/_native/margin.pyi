@@ -1,10 +1,14 @@
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from csfm._base.arrays import Array, Codes, Floats, Matrix
+from csfm._base.arrays import Array, Codes, Floats, Indices, Matrix
 from csfm._native.qp import Solution, Solver
 from csfm._native.runtime import Context
 
 METHODS: tuple[str, ...]
+FIT_METHODS: tuple[str, ...]
+STARTS: tuple[str, ...]
+SOLVERS: tuple[str, ...]
+RECIPES: tuple[str, ...]
 STOPS: tuple[str, ...]
 MAX_ITERATIONS: int
 
@@ -32,6 +36,47 @@ class JointProblem(NamedTuple):
     levels_off: bool
     shares: Floats
     balance_cost: float
+    offsets: Floats | None = None
+    stiffness: Floats | None = None
+
+class Settings(NamedTuple):
+    method: str
+    start: str
+    kernel: str
+    solver: str
+    recipe: str
+    standardize: bool
+    probability: bool
+    max_iter: int
+    C: float
+    C_unlabeled: float | None
+    gamma: float | None
+    tol: float
+    seed: int
+
+class Route(NamedTuple):
+    solver: str
+    n_rows: int
+    cache_rows: int
+    n_landmarks: int
+    is_subsample: bool
+    nbytes: int
+
+class Fit(NamedTuple):
+    settings: Settings
+    route: Route
+    n_columns: int
+    idf: Floats | None
+    coefficients: Floats
+    intercepts: Floats
+    n_outputs: int
+    kernel: tuple[float, Floats | None, Floats | None]
+    points: Matrix | None
+    columns: Indices | None
+    slope: float
+    traces: list[Trace]
+    gaps: Floats
+    predicted: Codes
 
 class Learner:
     def __init__(
@@ -58,7 +103,6 @@ class Learner:
     def model(self) -> Solution: ...
     @property
     def trace(self) -> Trace: ...
-    def functions(self) -> tuple[Floats, Floats]: ...
 
 def fit_joint(
     context: Context,
@@ -71,9 +115,22 @@ def fit_joint(
     max_iterations: int,
     tolerance: float,
 ) -> tuple[Trace, float]: ...
-def learner_bytes(
-    n_rows: int, n_weights: int, keeps_dual: bool, n_brackets: int, n_sequences: int
-) -> int: ...
-def joint_bytes(
-    n_rows: int, n_columns: int, n_entries: int, is_sparse: bool, n_classes: int
-) -> int: ...
+
+class Functions:
+    def __init__(self, context: Context, functions: Any, n_columns: int) -> None: ...
+    def values(self, context: Context, X: Matrix) -> Floats: ...
+
+def weigh_counts(context: Context, X: Matrix, idf: Floats) -> Array: ...
+def read_trained(address: int) -> tuple[Fit, Floats | None, Floats, int]: ...
+
+class Training:
+    def __init__(
+        self, X: Matrix, labels: Any, settings: Settings, n_models: int, memory_limit: int
+    ) -> None: ...
+    @property
+    def route(self) -> Route: ...
+    @property
+    def n_steps(self) -> int: ...
+    def fit(
+        self, context: Context, Cs: list[float], imputed: Codes | None, make_solver: Any
+    ) -> list[Fit]: ...

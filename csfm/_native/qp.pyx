@@ -13,52 +13,7 @@ from csfm._native.runtime cimport (
 )
 
 
-cdef extern from "pairwise/kernel.h" nogil:
-    ctypedef struct csfm_kernel:
-        int kind
-        double gamma
-        const double *shift
-        const double *scale
-        int64_t n_points, n_columns
-
-    csfm_status csfm_kernel_prepare(csfm_context *ctx, csfm_kernel *kernel, const csfm_rows *points)
-    void csfm_kernel_release(csfm_context *ctx, csfm_kernel *kernel)
-    int64_t csfm_kernel_bytes(int64_t n_points, int64_t n_columns, bint is_packed, int n_threads)
-    csfm_status csfm_kernel_product(
-        csfm_context *ctx, const csfm_kernel *kernel, const csfm_rows *rows,
-        const double *coefficients, int64_t n_outputs, double *out,
-    )
-
-
-cdef extern from "qp/gram.h" nogil:
-    ctypedef struct csfm_gram:
-        int64_t n_rows
-        double *diagonal
-        double *means
-        double grand_mean
-
-    csfm_status csfm_gram_create(
-        csfm_context *ctx, csfm_gram *gram, const csfm_kernel *kernel, const csfm_rows *rows,
-        int64_t cache_rows,
-    )
-    void csfm_gram_release(csfm_context *ctx, csfm_gram *gram)
-    int64_t csfm_gram_bytes(int64_t n_rows, int64_t cache_rows)
-    csfm_status csfm_gram_centre(csfm_context *ctx, csfm_gram *gram, const double *shares)
-    const float *csfm_gram_row(csfm_context *ctx, csfm_gram *gram, int64_t row)
-    csfm_status csfm_gram_top_eigenvalue(csfm_context *ctx, csfm_gram *gram, double *eigenvalue)
-
-
-cdef extern from "qp/smo.h" nogil:
-    ctypedef int (*csfm_external_solver)(void *, const csfm_qp *, double *, double *) noexcept
-    ctypedef struct csfm_smo:
-        csfm_solver solver
-
-    void csfm_smo_init(csfm_smo *smo, csfm_gram *gram, csfm_external_solver external, void *data)
-    int64_t csfm_smo_bytes(int64_t n_rows)
-
-
 cdef extern from "qp/features.h" nogil:
-    int64_t csfm_column_moments_bytes(int64_t n_rows, int64_t n_columns)
     csfm_status csfm_column_moments(
         csfm_context *ctx, const csfm_rows *rows, const double *weights, double *means,
         double *variances,
@@ -73,7 +28,6 @@ cdef extern from "qp/descent.h" nogil:
         csfm_context *ctx, csfm_descent *descent, csfm_features features
     )
     void csfm_descent_release(csfm_context *ctx, csfm_descent *descent)
-    int64_t csfm_descent_bytes(int64_t n_rows, int64_t n_columns, int64_t n_problems)
 
 
 cdef extern from "qp/newton.h" nogil:
@@ -81,7 +35,6 @@ cdef extern from "qp/newton.h" nogil:
         csfm_solver solver
 
     void csfm_newton_init(csfm_newton *newton, csfm_features features)
-    int64_t csfm_newton_bytes(int64_t n_columns, int64_t n_problems, int n_threads)
 
 
 KERNELS = ("linear", "rbf", "precomputed")
@@ -112,6 +65,15 @@ cdef object describe(const csfm_solver *solver, const csfm_solution *solution):
         copied(solution.weights, solver.n_weights), solution.intercept, solution.squared_norm,
         solution.objective, solution.gap, solution.n_steps, solution.hit_cap,
     )
+
+
+cdef object gram_array(Context context, csfm_gram *gram):
+    cdef int64_t n = gram.n_rows, row
+    array = np.empty((n, n), dtype=np.float32)
+    cdef float *out = <float *>output(array, np.float32, (n, n))
+    for row in range(n):
+        memcpy(out + row * n, csfm_gram_row(&context.native, gram, row), 4 * n)
+    return array
 
 
 def column_moments(Context context not None, X, weights):
@@ -224,12 +186,7 @@ cdef class Gram:
         return copied(self.native.means, self.native.n_rows)
 
     def to_array(self):
-        cdef int64_t n = self.native.n_rows, row
-        array = np.empty((n, n), dtype=np.float32)
-        cdef float *out = <float *>output(array, np.float32, (n, n))
-        for row in range(n):
-            memcpy(out + row * n, csfm_gram_row(&self.context.native, &self.native, row), 4 * n)
-        return array
+        return gram_array(self.context, &self.native)
 
     def top_eigenvalue(self):
         cdef double eigenvalue = 0
@@ -274,8 +231,10 @@ cdef class Solver:
 cdef int call_external(
     void *data, const csfm_qp *qp, double *dual, double *intercept
 ) noexcept with gil:
-    cdef SMO smo = <SMO>data
-    cdef int64_t n = smo.native.n_rows
+    """`data` is a tuple of the context, the number of rows and the solver."""
+    cdef Context context
+    cdef int64_t n
+    context, n, external = <tuple>data
     try:
         marks = (<const char *>qp.coupled)[:n] if qp.coupled else None
         problem = Problem(
@@ -283,10 +242,10 @@ cdef int call_external(
             qp.intercept if qp.intercept_is_fixed else None,
             marks and np.frombuffer(marks, np.bool_), qp.coupling, qp.coupling_offset,
         )
-        answer, intercept[0] = smo.external(problem)
+        answer, intercept[0] = external(problem)
         memcpy(dual, doubles(answer, (n,)), n * sizeof(double))
     except BaseException as error:
-        smo.context.interruption = error
+        context.interruption = error
         return 1
     return 0
 
@@ -299,11 +258,12 @@ cdef class SMO(Solver):
     cdef object external
 
     def __init__(self, Gram gram not None, external=None):
-        self.context, self.inputs, self.external = gram.context, gram, external
+        self.context, self.inputs = gram.context, gram
+        self.external = self.context, gram.native.n_rows, external
         cdef csfm_external_solver callback = NULL
         if external is not None:
             callback = call_external
-        csfm_smo_init(&self.smo, &gram.native, callback, <void *>self)
+        csfm_smo_init(&self.smo, &gram.native, callback, <void *>self.external)
         self.native = &self.smo.solver
 
 
@@ -344,29 +304,3 @@ cdef class Newton(Solver):
             raise TypeError("Newton's method needs dense rows.")
         csfm_newton_init(&self.newton, bind_features(self, context, X, centre, scale))
         self.native = &self.newton.solver
-
-
-# What the core allocates, for plans. The headers say what each covers.
-
-def column_moments_bytes(n_rows, n_columns):
-    return csfm_column_moments_bytes(n_rows, n_columns)
-
-
-def kernel_bytes(n_points, n_columns, is_packed, n_threads):
-    return csfm_kernel_bytes(n_points, n_columns, is_packed, n_threads)
-
-
-def gram_bytes(n_rows, cache_rows):
-    return csfm_gram_bytes(n_rows, cache_rows)
-
-
-def smo_bytes(n_rows):
-    return csfm_smo_bytes(n_rows)
-
-
-def descent_bytes(n_rows, n_columns, n_problems):
-    return csfm_descent_bytes(n_rows, n_columns, n_problems)
-
-
-def newton_bytes(n_columns, n_problems, n_threads):
-    return csfm_newton_bytes(n_columns, n_problems, n_threads)

@@ -1,17 +1,19 @@
 """csfm for C, Cython and Numba. csfm.h, in this folder, states the functions."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
 
 from csfm._base.context import chosen_isa
 from csfm._base.validation import check_choice
-from csfm._native.api import publish
+from csfm._native.api import publish, trained_part
 from csfm._native.runtime import Context
 
 if TYPE_CHECKING:
     from csfm._base.classifier import Classifier
 
-__all__ = ["CAPSULE", "Model", "function_address", "get_include"]
+__all__ = ["CAPSULE", "Model", "function_address", "get_include", "to_estimator"]
 
 CAPSULE, _ADDRESSES = publish(Context(1, 0, chosen_isa()))
 
@@ -42,6 +44,29 @@ def function_address(name: str) -> int:
     """
     check_choice("name", name, _ADDRESSES)
     return _ADDRESSES[name]
+
+
+def to_estimator(address: int, classes: ArrayLike | None = None) -> Any:
+    """Copy a model that a fit of csfm.h has made into a fitted estimator, which can be saved.
+
+    Parameters
+    ----------
+    address : int
+        The ``csfm_model *``. It stays the caller's, to use and to pass to ``free_model``.
+    classes : array-like of shape (n_classes,), optional
+        The name of each code, distinct and in rising order. By default the codes themselves.
+
+    Returns
+    -------
+    estimator
+        The one that Python's ``fit`` gives for the same rows and settings.
+    """
+    from csfm import margin
+
+    is_margin, trained = trained_part(address)
+    if not is_margin:
+        raise ValueError("This is not a margin classifier.")
+    return margin.from_native(trained, classes)
 
 
 class Model:

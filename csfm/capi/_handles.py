@@ -15,7 +15,6 @@ from csfm.encoders._tables import ColumnsEncoder
 from csfm.generative import GMM, HMM, LDA, GMMEnsemble
 from csfm.generative._sequences import Sequences
 from csfm.margin import EfficientMarginClassifier, MarginClassifier, TransductiveClassifier
-from csfm.margin._functions import KernelShape
 from csfm.sfm import SFMClassifier
 
 MARGIN_CLASSIFIERS = (EfficientMarginClassifier, MarginClassifier, TransductiveClassifier)
@@ -56,17 +55,12 @@ def _of_auto(context: Context, classifier: AutoClassifier) -> Handle:
 
 
 def _of_margin(context: Context, classifier: Any) -> Handle:
-    functions, n_columns = classifier.functions_, classifier.n_features_in_
-    handle = Handle(context, len(classifier.classes_), n_columns)
-    shape, points, coefficients = functions.kernel, functions.points, functions.coefficients
-    if shape is None:
-        # A linear function is the linear kernel against its own weights.
-        shape = KernelShape("linear", 0, np.zeros(n_columns), np.ones(n_columns))
-        points, coefficients = np.zeros((len(coefficients), n_columns)), None
-        columns = slice(None) if functions.columns is None else functions.columns
-        points[:, columns] = functions.coefficients
+    if len(classifier.classes_) < 2:
+        raise ValueError("Native code needs a classifier that knows two classes or more.")
+    handle = Handle(context, len(classifier.classes_), classifier.n_features_in_)
+    blank = classifier._blank_row_proba() if hasattr(classifier, "label_counts_") else None
     link = classifier.slope_, classifier.link_ == "softmax"
-    handle.set_margin(shape, points, coefficients, functions.intercepts, *link)
+    handle.set_margin(classifier.functions_, classifier.idf_, *link, blank)
     return handle
 
 

@@ -22,6 +22,7 @@ typedef struct {
  *   dense       values [n_rows][n_columns], with starts and indices NULL
  *   CSR         starts [n_rows + 1]; values, and their columns in indices, rising within each row
  *   sequences   starts [n_rows + 1]; the symbols, or their code points, in indices; values NULL
+ * NaN is a missing cell for an AutoClassifier on dense numbers, and is refused by other models.
  * A model on LDA takes CSR rows of whole counts above 0, and one on an HMM takes sequences. */
 typedef struct {
     int64_t n_rows;
@@ -91,6 +92,33 @@ typedef struct {
     double n_proposed, n_accepted, n_capped_rows, effective_sample_size;
 } csfm_tilt_diagnostics;
 
+/* The SVM and PSI, which is psi-learning by sequential QP, are Python's MarginClassifier, and read
+ * the labeled rows alone. The last three are its TransductiveClassifier. */
+enum {
+    CSFM_METHOD_EFFICIENT = 0,
+    CSFM_METHOD_SVM = 1,
+    CSFM_METHOD_PSI = 2,
+    CSFM_METHOD_TSVM = 3,
+    CSFM_METHOD_SSVM = 4,
+    CSFM_METHOD_SPSI = 5
+};
+enum { CSFM_START_AUTO = 0 };
+enum { CSFM_KERNEL_LINEAR = 0, CSFM_KERNEL_RBF = 1, CSFM_KERNEL_PRECOMPUTED = 2 };
+enum { CSFM_SOLVER_AUTO = 0, CSFM_SOLVER_SMO = 1, CSFM_SOLVER_CD = 2 };
+enum { CSFM_RECIPE_DEFAULT = 0, CSFM_RECIPE_PAPER = 1 };
+
+/* The arguments of Python's margin classifiers. A field of 0, or NULL for all, is the default. */
+typedef struct {
+    int64_t method;
+    int64_t start; /* the efficient method's `init`: auto, or the SVM, TSVM, SSVM or SPSI */
+    int64_t kernel, solver, recipe;
+    int64_t keeps_scale; /* non-zero is standardize=False */
+    int64_t probability; /* without it, the SVM and psi-learning give sigmoid(f) as probabilities */
+    int64_t max_iter;    /* at most 200 */
+    double C, C_unlabeled, gamma, tol;
+    uint64_t seed; /* random_state */
+} csfm_margin_settings;
+
 typedef struct {
     int64_t abi_version, size; /* size is sizeof(csfm_api) in the installed release */
 
@@ -129,6 +157,11 @@ typedef struct {
 
     /* Frees a model that a fit made. NULL is allowed. */
     int (*free_model)(csfm_model *);
+
+    /* Fits a large-margin classifier to dense or CSR rows, or to a square matrix of their kernel.
+     */
+    int (*fit_margin)(const csfm_fit_options *, const csfm_dataset *, const csfm_margin_settings *,
+                      csfm_model **);
 } csfm_api;
 
 /* Include Python.h first to get these two. They need the GIL, and give NULL with an exception. */

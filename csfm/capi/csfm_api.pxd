@@ -7,6 +7,10 @@ cdef extern from "csfm.h":
     enum:
         CSFM_OK, CSFM_NO_MEMORY, CSFM_OVER_LIMIT, CSFM_CANCELLED, CSFM_BAD_ARGUMENT
         CSFM_SAMPLER_EXACT, CSFM_SAMPLER_REJECTION, CSFM_SAMPLER_IMPORTANCE
+        CSFM_METHOD_EFFICIENT, CSFM_METHOD_SVM, CSFM_METHOD_PSI
+        CSFM_METHOD_TSVM, CSFM_METHOD_SSVM, CSFM_METHOD_SPSI, CSFM_START_AUTO
+        CSFM_KERNEL_LINEAR, CSFM_KERNEL_RBF, CSFM_KERNEL_PRECOMPUTED
+        CSFM_SOLVER_AUTO, CSFM_SOLVER_SMO, CSFM_SOLVER_CD, CSFM_RECIPE_DEFAULT, CSFM_RECIPE_PAPER
 
     ctypedef struct csfm_options:
         int64_t n_threads, memory_limit
@@ -57,6 +61,11 @@ cdef extern from "csfm.h":
     ctypedef struct csfm_tilt_diagnostics:
         double n_proposed, n_accepted, n_capped_rows, effective_sample_size
 
+    ctypedef struct csfm_margin_settings:
+        int64_t method, start, kernel, solver, recipe, keeps_scale, probability, max_iter
+        double C, C_unlabeled, gamma, tol
+        uint64_t seed
+
     ctypedef struct csfm_api:
         int64_t abi_version, size
         int (*solve_qp)(
@@ -80,6 +89,10 @@ cdef extern from "csfm.h":
             const csfm_tilt_settings *, double *statistics, csfm_tilt_diagnostics *,
         ) noexcept nogil
         int (*free_model)(csfm_model *) noexcept nogil
+        int (*fit_margin)(
+            const csfm_fit_options *, const csfm_dataset *, const csfm_margin_settings *,
+            csfm_model **,
+        ) noexcept nogil
 
     const csfm_api *csfm_import() except NULL
     const csfm_model *csfm_model_of(object model) except NULL

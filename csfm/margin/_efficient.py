@@ -1,16 +1,14 @@
 """Efficient semisupervised psi-learning."""
 
 from collections.abc import Hashable
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from sklearn.base import BaseEstimator, is_classifier
 
 from csfm._base.arrays import ClassPrior, RandomState
 from csfm._base.validation import check_integer
 from csfm._native.margin import MAX_ITERATIONS
-from csfm.margin._estimator import KernelName, MarginEstimator, SolverName
-from csfm.margin._methods import Efficient
-from csfm.margin._recipe import RecipeName
+from csfm.margin._estimator import KernelName, MarginEstimator, RecipeName, SolverName
 
 StartName = Literal["auto", "tsvm", "svm", "ssvm", "spsi"]
 
@@ -26,9 +24,10 @@ class EfficientMarginClassifier(MarginEstimator):
     ----------
     init : {"auto", "tsvm", "svm", "ssvm", "spsi"} or classifier, default="auto"
         The initial classifier. "auto" is a smooth TSVM that takes in the unlabeled rows by degrees,
-        or "tsvm" with ``recipe="paper"``. An estimator keeps its own arguments, such as its costs.
-        It is cloned and fitted to the labeled rows, or to all if it is semisupervised; wrap a
-        fitted one in ``sklearn.frozen.FrozenEstimator``.
+        or "tsvm" with ``recipe="paper"``. After that smooth start, a linear fit is averaged with
+        logistic regression on the labels, which guards it on noisy rows. An estimator keeps its
+        own arguments, such as its costs. It is cloned and fitted to the labeled rows, or to all if
+        it is semisupervised; wrap a fitted one in ``sklearn.frozen.FrozenEstimator``.
     kernel : {"linear", "rbf", "precomputed"}, default="linear"
         With "precomputed", X holds kernel values against all the training rows.
     gamma : float, optional
@@ -39,7 +38,8 @@ class EfficientMarginClassifier(MarginEstimator):
         in binary tasks, more if there are over 1,000 for each label.
     standardize : bool, default=True
         Whether to scale dense columns to unit variance, and the kernel to a top eigenvalue of 1 a
-        row, so that one C suits all data. Far outliers are then set aside.
+        row, so that one C suits all data. Far outliers are then set aside, and sparse counts are
+        weighted as tf-idf.
     solver : {"auto", "smo", "cd", "quadprog"}, default="auto"
         ``plan`` tells what "auto" chooses. The others solve binary problems, so they fit several
         classes one against the rest: SMO on a kernel matrix, coordinate descent on the columns or
@@ -91,6 +91,8 @@ class EfficientMarginClassifier(MarginEstimator):
         "lbfgs" fits the joint model, and the others binary tasks.
     gamma_ : float or None
         The RBF kernel's gamma.
+    idf_ : ndarray or None
+        Each column's inverse document frequency, if the rows were read as counts of terms.
 
     References
     ----------
@@ -144,7 +146,7 @@ class EfficientMarginClassifier(MarginEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _read_method(self) -> Efficient:
+    def _read_method(self) -> dict[str, Any]:
         names = get_args(StartName)
         is_estimator = hasattr(self.init, "__sklearn_tags__") and not isinstance(self.init, type)
         if not (is_classifier(self.init) if is_estimator else str(self.init) in names):
@@ -152,4 +154,8 @@ class EfficientMarginClassifier(MarginEstimator):
                 f"init must be one of {', '.join(map(repr, names))}, or a scikit-learn "
                 f"classifier; got {self.init!r}."
             )
-        return Efficient(self.init, check_integer("max_iter", self.max_iter, 1, MAX_ITERATIONS))
+        return {
+            "method": "efficient",
+            "start": "imputed" if is_estimator else self.init,
+            "max_iter": check_integer("max_iter", self.max_iter, 1, MAX_ITERATIONS),
+        }

@@ -1,4 +1,7 @@
-"""What the three large-margin classifiers share: checks, plans, the fit's frame and prediction."""
+"""What the three large-margin classifiers share: checks, plans, the fitted state and prediction.
+
+The fit itself is the core's: see src_c/margin/fit.h.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self, TypeVar, cast, get_args
@@ -12,22 +15,28 @@ from csfm._base import validation
 from csfm._base.arrays import Array, Floats, Indices, LabelsLike, Matrix, MatrixLike, RandomState
 from csfm._base.classifier import Classifier
 from csfm._base.context import open_context
+from csfm._base.labels import Labels
 from csfm._base.memory import Plan, measured, read_memory_limit
 from csfm._base.partitions import over_partitions
 from csfm._base.warnings import FitWarning, warn
-from csfm._native.margin import Trace
-from csfm._native.runtime import Context
-from csfm.margin._functions import Functions
-from csfm.margin._geometry import check_kernel_size, sample_rows, take_rows
-from csfm.margin._methods import Method
-from csfm.margin._plan import choose_route
-from csfm.margin._probability import Link, bracket_probabilities, class_probabilities
-from csfm.margin._recipe import RecipeName, read_recipe
-from csfm.margin._training import Fit, Input, Settings, Training, prepare_training
-from csfm.margin._workload import Route, Workload
+from csfm._native.margin import Fit, Route, Settings, Trace, Training
+from csfm.margin._functions import Functions, Link, bracket_probabilities, class_probabilities
+from csfm.margin._quadprog import QuadprogSolver
+from csfm.margin._starts import impute
 
 KernelName = Literal["linear", "rbf", "precomputed"]
 SolverName = Literal["auto", "smo", "cd", "quadprog"]
+RecipeName = Literal["default", "paper"]
+
+SOLVER_NAMES = {
+    "lbfgs": "L-BFGS",
+    "smo": "SMO",
+    "quadprog": "quadprog",
+    "cd": "coordinate descent",
+    "newton": "Newton",
+}
+# Kernel matrices are held in single precision.
+MAX_KERNEL_VALUE = 1e30
 
 Function = TypeVar("Function")
 
@@ -38,7 +47,7 @@ def _if_probabilities(function: Function) -> Function:
 
 
 class MarginEstimator(Classifier):
-    """A subclass declares its arguments, and makes a ``Method`` of those that are its own."""
+    """A subclass declares its arguments, and reads those that only it has in ``_read_method``."""
 
     kernel: KernelName
     gamma: float | None
@@ -88,8 +97,10 @@ class MarginEstimator(Classifier):
             What ``plan_`` would be after the fit.
         """
         blank = type(self)(**self.get_params(deep=False))
-        method = blank._read_method()
-        return blank._choose_route(method, blank._read_input(X, y, sample_weight), n_models=1)[1]
+        settings = blank._read_settings(seed=0)
+        matrix, labels = blank._read_input(X, y, sample_weight)
+        limit = read_memory_limit(self.memory_limit)
+        return _describe(Training(matrix, labels, settings, 1, limit).route)
 
     @over_partitions
     def decision_function(self, X: MatrixLike) -> Floats:
@@ -106,7 +117,7 @@ class MarginEstimator(Classifier):
             The highest value names the class. With two classes, a positive one names the second.
         """
         self._check_fitted()
-        values = self._map_rows(X, self.functions_, lambda block: block)
+        values = self._map_rows(self._check_rows(X), self.functions_, np.asarray)
         return values[:, 0] if values.shape[1] == 1 else values
 
     @over_partitions
@@ -124,7 +135,11 @@ class MarginEstimator(Classifier):
             Elements of ``classes_``.
         """
         self._check_fitted()
-        return self._map_rows(X, self.functions_, lambda block: self.classes_[self._choose(block)])
+        X = self._check_rows(X)
+        predicted = self._map_rows(X, self.functions_, lambda f: self.classes_[self._choose(f)])
+        if hasattr(self, "label_counts_") and len(blank := self._find_blank_rows(X)):
+            predicted[blank] = self.classes_[self._blank_row_proba().argmax()]
+        return predicted
 
     @_if_probabilities
     @over_partitions
@@ -142,7 +157,8 @@ class MarginEstimator(Classifier):
             In the order of ``classes_``. They rank rows well, but are not calibrated.
         """
         self._check_probabilities()
-        return self._map_rows(X, self.functions_, self._probabilities)
+        X = self._check_rows(X)
+        return self._answer_blank_rows(X, self._map_rows(X, self.functions_, self._probabilities))
 
     @_if_probabilities
     @over_partitions
@@ -162,13 +178,17 @@ class MarginEstimator(Classifier):
         """
         self._check_probabilities()
         if self.brackets_ is None:
-            return self._map_rows(X, self.functions_, self._probabilities)
-        n_tasks = len(self.functions_.intercepts)
-        return self._map_rows(X, self.brackets_, lambda f: bracket_probabilities(f, n_tasks))
+            return self.predict_proba(X)
+        X, n_tasks = self._check_rows(X), len(self.functions_.intercepts)
+        estimate = self._map_rows(X, self.brackets_, lambda f: bracket_probabilities(f, n_tasks))
+        return self._answer_blank_rows(X, estimate)
 
     @property
     def coef_(self) -> Floats:
-        """A linear model's weights on the columns as given, one row for each function."""
+        """A linear model's weights on the columns as given, one row for each function.
+
+        If ``idf_`` is not None, they apply to the weighted counts.
+        """
         self._check_fitted()
         if self.functions_.kernel is not None or self.functions_.columns is not None:
             raise AttributeError("coef_ exists only for kernel='linear'.")
@@ -186,89 +206,86 @@ class MarginEstimator(Classifier):
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
 
-    def _read_method(self) -> Method:
-        raise NotImplementedError
-
     # Fitting.
 
-    @measured
-    def _fit_path(self, models: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
-        """Fit models that differ from this one in C alone, on one prepared training."""
-        for model in models:
-            model._start_fit()
-        method, source = self._read_method(), self._read_input(X, y, sample_weight)
-        route, plan = self._choose_route(method, source, len(models))
-        is_joint, n_classes = route.solver == "lbfgs", source.labels.n_classes
-        n_tasks = 1 if is_joint or n_classes == 2 else n_classes
-        with open_context(self, n_steps=n_tasks * len(models)) as context:
-            training = prepare_training(context, source, self._settings(), route)
-            for model in models:
-                fit = (method.fit_joint if is_joint else method.fit_binary)(training, model.C)
-                model._take_columns_from(self)
-                model._keep(training, plan, fit)
-                model._finish_fit(source.labels, model._predict_training(context, source, fit))
+    def _read_method(self) -> dict[str, Any]:
+        """Return the checked fields of ``Settings`` that this class sets."""
+        raise NotImplementedError
 
-    def _read_input(self, X: Any, y: Any, sample_weight: Any) -> Input:
+    def _read_settings(self, seed: int) -> Settings:
         validation.check_choice("kernel", self.kernel, get_args(KernelName))
         validation.check_choice("solver", self.solver, get_args(SolverName))
+        validation.check_choice("recipe", self.recipe, get_args(RecipeName))
         validation.check_flag("standardize", self.standardize)
         validation.check_number("C", self.C)
         if not 1e-12 <= validation.check_number("tol", self.tol) <= 0.1:
             raise ValueError(f"tol must be from 1e-12 to 0.1; got {self.tol!r}.")
         if self.gamma is not None:
             validation.check_number("gamma", self.gamma)
+        shared = ("kernel", "solver", "recipe", "standardize", "C", "gamma", "tol")
+        fields = {"start": "auto", "probability": False, "max_iter": 50, "C_unlabeled": None}
+        fields |= {name: getattr(self, name) for name in shared} | self._read_method()
+        return Settings(**fields, seed=seed)  # type: ignore[arg-type]
+
+    def _read_input(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Labels]:
         matrix = validation.check_matrix(self, X, reset=True)
         labels = self._read_labels(y, matrix.shape[0], sample_weight)
         if self.kernel == "precomputed":
             _check_kernel_matrix(matrix, self.solver)
-        return Input(X, y, matrix, labels)
+        return matrix, labels
 
-    def _choose_route(self, method: Method, source: Input, n_models: int) -> tuple[Route, Plan]:
-        X, recipe = source.matrix, read_recipe(self.recipe)
-        workload = Workload(
-            n_input_rows=X.shape[0],
-            n_labeled=source.labels.n_labeled,
-            n_columns=X.shape[1],
-            row_starts=X.indptr if sp.issparse(X) else None,
-            n_classes=source.labels.n_classes,
-            n_models=n_models,
-            kernel=self.kernel,
-            solver=self.solver,
-            needs=method.needs(recipe),
-            recipe=recipe,
-        )
-        return choose_route(workload, read_memory_limit(self.memory_limit))
+    @measured
+    def _fit_path(self, models: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+        """Fit models that differ from this one in C alone, on one prepared training."""
+        for model in models:
+            model._start_fit()
+        settings = self._read_settings(validation.draw_seed(self.random_state))
+        matrix, labels = self._read_input(X, y, sample_weight)
+        fits = self._train(settings, matrix, labels, [model.C for model in models], X)
+        for model, fit in zip(models, fits, strict=True):
+            for name in ("n_features_in_", "feature_names_in_", "column_profile_"):
+                if hasattr(self, name):
+                    setattr(model, name, getattr(self, name))
+            model._keep(fit)
+            model._remember(matrix, labels, fit)
+            model._finish_fit(labels, fit.predicted, matrix)
 
-    def _settings(self) -> Settings:
-        recipe, seed = read_recipe(self.recipe), validation.draw_seed(self.random_state)
-        return Settings(self.kernel, self.gamma, self.standardize, self.tol, recipe, seed)
+    def _train(
+        self, settings: Settings, X: Matrix, labels: Labels, Cs: list[float], given: Any = None
+    ) -> list[Fit]:
+        training = Training(X, labels, settings, len(Cs), read_memory_limit(self.memory_limit))
+        imputed = None
+        if settings.start == "imputed":
+            # A data frame is passed on whole, since a pipeline may pick its columns by name.
+            rows = given if hasattr(given, "iloc") else X
+            imputed = impute(self.get_params(deep=False)["init"], rows, labels, settings.seed)
+        with open_context(self, training.n_steps * len(Cs)) as context:
+            fits = training.fit(context, Cs, imputed, QuadprogSolver)
+        _warn_of_caps([trace for fit in fits for trace in fit.traces])
+        return fits
 
-    def _take_columns_from(self, other: Self) -> None:
-        for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(other, name):
-                setattr(self, name, getattr(other, name))
-
-    def _keep(self, training: Training, plan: Plan, fit: Fit) -> None:
-        self.plan_, self.solver_ = plan, training.route.solver
-        self.functions_: Functions = training.on_source(fit.functions)
-        self.brackets_: Functions | None = fit.brackets and training.on_source(fit.brackets)
+    def _keep(self, fit: Fit) -> None:
+        functions, n_outputs = Functions.from_fit(fit), fit.n_outputs
+        self.plan_, self.solver_, self.idf_ = _describe(fit.route), fit.route.solver, fit.idf
+        self.functions_ = functions.take(slice(n_outputs))
+        self.brackets_: Functions | None = None
+        if len(fit.intercepts) > n_outputs:
+            self.brackets_ = functions.take(slice(n_outputs, None))
         self.slope_ = fit.slope
-        self.link_: Link = fit.link
-        self.gamma_ = training.geometry.shape.gamma if self.kernel == "rbf" else None
-        self.costs_ = [trace.costs for trace in fit.traces]
-        self.n_iter_ = np.array([len(costs) for costs in self.costs_])
-        self.gap_ = fit.gaps
-        self.stop_reason_ = [trace.stop for trace in fit.traces]
-        _warn_of_caps(fit.traces)
+        self.link_: Link = "softmax" if fit.route.solver == "lbfgs" else "sigmoid"
+        self.gamma_ = functions.kernel.gamma if functions.kernel else None
+        self._report(fit.traces, fit.gaps)
 
-    def _predict_training(self, context: Context, source: Input, fit: Fit) -> Array:
-        """A kernel model of labeled rows alone need not compute its values again."""
-        n_rows, n_labeled = len(source.labels.codes), source.labels.n_labeled
-        if fit.predicted is not None and len(fit.predicted) == n_labeled == n_rows:
-            return fit.predicted
-        return self.functions_.map_rows(
-            context, source.matrix, lambda values: self._choose(values).astype(np.int16)
-        )
+    def _report(self, traces: list[Trace], gaps: Floats) -> None:
+        """Give each function a trace and a gap. Those of a joint model share one."""
+        n_repeats = len(self.functions_.intercepts) // len(traces)
+        self.costs_ = [trace.costs for trace in traces] * n_repeats
+        self.n_iter_ = np.array([len(costs) for costs in self.costs_])
+        self.gap_ = np.repeat(gaps, n_repeats)
+        self.stop_reason_ = [trace.stop for trace in traces] * n_repeats
+
+    def _remember(self, X: Matrix, labels: Labels, fit: Fit) -> None:
+        """Keep whatever a later ``partial_fit`` needs to know of a fit's rows."""
 
     # Predicting.
 
@@ -291,10 +308,30 @@ class MarginEstimator(Classifier):
             return (values[:, 0] > 0).astype(np.int64)
         return np.asarray(values.argmax(axis=1))
 
-    def _map_rows(self, X: Any, functions: Functions, finish: Callable[[Floats], Array]) -> Array:
-        X = validation.check_matrix(self, X, reset=False)
+    def _check_rows(self, X: Any) -> Matrix:
+        return validation.check_matrix(self, X, reset=False)
+
+    def _find_blank_rows(self, X: Any) -> Indices:
+        """No cell may be missing, so only a sparse row can be blank."""
+        return super()._find_blank_rows(X) if sp.issparse(X) else np.empty(0, np.int64)
+
+    def _map_rows(
+        self, X: Matrix, functions: Functions, finish: Callable[[Floats], Array]
+    ) -> Array:
         with open_context(self) as context:
-            return functions.map_rows(context, X, finish)
+            return functions.map_rows(context, X, finish, self.idf_)
+
+
+def _describe(route: Route) -> Plan:
+    if route.solver not in ("smo", "quadprog"):
+        has_features = route.n_landmarks > 0
+        held = f"{route.n_landmarks:,} Nyström features" if has_features else "the rows in place"
+    elif route.cache_rows in (0, route.n_rows):
+        held = "a full kernel matrix"
+    else:
+        held = f"a cache of {route.cache_rows:,} kernel rows"
+    subsample = f", a subsample of {route.n_rows:,} rows" if route.is_subsample else ""
+    return Plan(f"{SOLVER_NAMES[route.solver]} on {held}{subsample}", route.nbytes, route.n_rows)
 
 
 def _check_kernel_matrix(X: Matrix, solver: str) -> None:
@@ -305,8 +342,12 @@ def _check_kernel_matrix(X: Matrix, solver: str) -> None:
         )
     if solver == "cd":
         raise ValueError("solver='cd' needs columns, so it cannot take kernel='precomputed'.")
-    check_kernel_size(float(max(X.max(), -X.min())))
-    sample = take_rows(X, sample_rows(np.ones(len(X), bool), 50), "precomputed")
+    if not (size := max(X.max(), -X.min())) < MAX_KERNEL_VALUE:
+        raise ValueError(
+            f"The kernel's values reach {size:.3g}, which is too large to train on; rescale X."
+        )
+    step = len(X) // 50 + 1
+    sample = X[::step, ::step]
     if np.abs(sample - sample.T).max() > 1e-4 * np.abs(sample).max():
         raise ValueError("kernel='precomputed' needs a symmetric matrix, and X is not symmetric.")
 

@@ -1,13 +1,11 @@
 """The SVM and psi-learning, on the labeled rows."""
 
 from collections.abc import Hashable
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from csfm._base.arrays import ClassPrior, RandomState
 from csfm._base.validation import check_choice, check_flag
-from csfm.margin._estimator import KernelName, MarginEstimator, SolverName
-from csfm.margin._methods import Supervised
-from csfm.margin._recipe import RecipeName
+from csfm.margin._estimator import KernelName, MarginEstimator, RecipeName, SolverName
 
 LossName = Literal["psi", "hinge"]
 
@@ -33,7 +31,8 @@ class MarginClassifier(MarginEstimator):
         The weight of one labeled row.
     standardize : bool, default=True
         Whether to scale dense columns to unit variance, and the kernel to a top eigenvalue of 1 a
-        row, so that one C suits all data. Far outliers are then set aside.
+        row, so that one C suits all data. Far outliers are then set aside, and sparse counts are
+        weighted as tf-idf.
     solver : {"auto", "smo", "cd", "quadprog"}, default="auto"
         ``plan`` tells what "auto" chooses. The others solve binary problems, so they fit several
         classes one against the rest: SMO on a kernel matrix, coordinate descent on the columns or
@@ -116,7 +115,7 @@ class MarginClassifier(MarginEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _read_method(self) -> Supervised:
+    def _read_method(self) -> dict[str, Any]:
         check_choice("loss", self.loss, get_args(LossName))
         check_flag("probability", self.probability)
-        return Supervised(self.loss, bool(self.probability))
+        return {"method": "psi" if self.loss == "psi" else "svm", "probability": self.probability}

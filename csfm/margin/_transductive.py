@@ -1,13 +1,11 @@
 """TSVM, SSVM and SPSI."""
 
 from collections.abc import Hashable
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from csfm._base.arrays import ClassPrior, RandomState
 from csfm._base.validation import check_choice, check_number
-from csfm.margin._estimator import KernelName, MarginEstimator, SolverName
-from csfm.margin._methods import Transductive
-from csfm.margin._recipe import RecipeName
+from csfm.margin._estimator import KernelName, MarginEstimator, RecipeName, SolverName
 
 MethodName = Literal["tsvm", "ssvm", "spsi"]
 
@@ -35,7 +33,8 @@ class TransductiveClassifier(MarginEstimator):
         The weight of one unlabeled row. By default they together weigh as much as the labeled.
     standardize : bool, default=True
         Whether to scale dense columns to unit variance, and the kernel to a top eigenvalue of 1 a
-        row, so that one C suits all data. Far outliers are then set aside.
+        row, so that one C suits all data. Far outliers are then set aside, and sparse counts are
+        weighted as tf-idf.
     solver : {"auto", "smo", "cd", "quadprog"}, default="auto"
         ``plan`` tells what "auto" chooses. The others solve binary problems, so they fit several
         classes one against the rest: SMO on a kernel matrix, coordinate descent on the columns or
@@ -118,8 +117,8 @@ class TransductiveClassifier(MarginEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _read_method(self) -> Transductive:
+    def _read_method(self) -> dict[str, Any]:
         check_choice("method", self.method, get_args(MethodName))
         if self.C_unlabeled is not None:
             check_number("C_unlabeled", self.C_unlabeled)
-        return Transductive(self.method, self.C_unlabeled)
+        return {"method": self.method, "C_unlabeled": self.C_unlabeled}

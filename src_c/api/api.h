@@ -8,7 +8,7 @@
 #include "gmm/ensemble.h"
 #include "hmm/hmm.h"
 #include "lda/lda.h"
-#include "pairwise/kernel.h"
+#include "margin/functions.h"
 
 typedef enum {
     CSFM_MARGIN,
@@ -31,15 +31,25 @@ typedef struct {
     csfm_link link;
 } csfm_auto;
 
+typedef struct {
+    csfm_functions functions;
+    csfm_basis basis;
+    const double *idf; /* if rows are weighted as counts first */
+    double slope;
+    bool is_joint; /* whether the probabilities are softmax(slope f) rather than sigmoids */
+    const double *blank_probabilities; /* of a sparse row with no entry; may be NULL */
+    csfm_kernel kernel;                /* against an RBF basis's points */
+} csfm_margin_predictor;
+
+static inline bool csfm_is_blank_row(const csfm_rows *rows, int64_t row) {
+    return csfm_is_sparse(rows) && csfm_row_start(rows, row) == csfm_row_start(rows, row + 1);
+}
+
 struct csfm_model {
     csfm_model_kind kind;
     csfm_model_shape shape;
 
-    /* f = K(x, points) coefficients' + intercepts; with no coefficients, the points are weights. */
-    csfm_kernel kernel;
-    const double *coefficients, *intercepts;
-    double slope;
-    bool is_joint; /* whether the probabilities are softmax(slope f) rather than sigmoids */
+    csfm_margin_predictor margin;
 
     const double *u, *class_shares;
     const csfm_feature_map *mixture_map; /* a csfm_gmm_map or an ensemble; calls replace its rows */
@@ -123,6 +133,8 @@ bool csfm_read_batch(csfm_call *call, csfm_model_kind kind, int64_t n_columns, b
                      const csfm_batch *batch);
 
 int csfm_api_free_model(csfm_model *);
+int csfm_api_fit_margin(const csfm_fit_options *, const csfm_dataset *,
+                        const csfm_margin_settings *, csfm_model **);
 int csfm_api_solve_qp(const csfm_options *, const csfm_qp_problem *, double *, csfm_qp_result *);
 int csfm_api_risk(const csfm_options *, const csfm_model *, const csfm_batch *, const int32_t *,
                   double, double, const double *, double *, double *);

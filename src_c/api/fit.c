@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { MAX_CLASSES = 1000 };
+enum { MAX_CLASSES = 1000, BYTES_PER_THREAD = 8000000 };
 
 static bool prior_valid(const csfm_dataset *data) {
     double total = 0;
@@ -43,6 +43,10 @@ static bool labels_valid(const csfm_dataset *data) {
 bool csfm_start_fit(csfm_call *call, const csfm_fit_options *options, csfm_model_kind kind,
                     const csfm_dataset *data, bool needs_labels, csfm_model **out) {
     csfm_fit_options given = options ? *options : (csfm_fit_options){.n_threads = 1};
+    /* Plans may not depend on the thread count, so a tight limit caps the threads and scratch. */
+    if (given.memory_limit > 0)
+        given.n_threads =
+            csfm_min(given.n_threads, csfm_max(4, given.memory_limit / BYTES_PER_THREAD));
     csfm_start_call(call, &(csfm_options){given.n_threads, given.memory_limit});
     call->fit_options = given;
     if (out)

@@ -8,13 +8,12 @@ static double log_sigmoid(double x) {
 }
 
 /* exp(t f) or sigmoid(t f) for each class, normalised. With two classes, one f stands for both. */
-static void write_probabilities(const csfm_model *model, const double *values, double *out) {
-    int64_t n_classes = model->shape.n_classes;
+static void write_probabilities(const csfm_margin_predictor *model, int64_t n_classes,
+                                const double *values, double *out) {
     double highest = -INFINITY, total = 0;
     for (int64_t c = 0; c < n_classes; c++) {
-        double f = n_classes == 2 ? (c ? 1 : -1) * (values[0] + model->intercepts[0])
-                                  : values[c] + model->intercepts[c];
-        out[c] = model->is_joint ? model->slope * f : log_sigmoid(model->slope * f);
+        double f = model->slope * (n_classes > 2 ? values[c] : c ? values[0] : -values[0]);
+        out[c] = model->is_joint && n_classes > 2 ? f : log_sigmoid(f);
         highest = fmax(highest, out[c]);
     }
     for (int64_t c = 0; c < n_classes; c++)
@@ -24,15 +23,25 @@ static void write_probabilities(const csfm_model *model, const double *values, d
 }
 
 void csfm_margin_probabilities(csfm_call *call, double *probabilities) {
-    const csfm_model *model = call->model;
-    int64_t n_outputs = model->shape.n_outputs;
-    double *values = csfm_call_alloc(call, call->rows.n_rows, n_outputs * 8);
-    if (!values || csfm_kernel_product(&call->ctx, &model->kernel, &call->rows, model->coefficients,
-                                       n_outputs, values))
+    const csfm_margin_predictor *model = &call->model->margin;
+    int64_t n_outputs = model->functions.count, n_classes = call->model->shape.n_classes;
+    csfm_rows rows = call->rows;
+    double *values = csfm_call_alloc(call, rows.n_rows, n_outputs * (int64_t)sizeof(double));
+    float *weighted = csfm_call_alloc(call, model->idf ? csfm_count_entries(&rows) : 0, 4);
+    if (!values || !weighted)
         return;
-    for (int64_t row = 0; row < call->rows.n_rows; row++)
-        write_probabilities(model, values + row * n_outputs,
-                            probabilities + row * model->shape.n_classes);
+    if (model->idf)
+        rows = csfm_weigh_counts(&call->ctx, model->idf, &rows, weighted);
+    if (csfm_function_values(&call->ctx, &model->functions, &model->basis, &model->kernel, &rows,
+                             values))
+        return;
+    for (int64_t row = 0; row < rows.n_rows; row++) {
+        double *out = probabilities + row * n_classes;
+        if (model->blank_probabilities && csfm_is_blank_row(&rows, row))
+            memcpy(out, model->blank_probabilities, (size_t)n_classes * sizeof(double));
+        else
+            write_probabilities(model, n_classes, values + row * n_outputs, out);
+    }
 }
 
 static bool problem_valid(const csfm_qp_problem *p) {

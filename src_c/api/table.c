@@ -140,6 +140,7 @@ const csfm_api *csfm_api_table(const csfm_context *prototype) {
         .sample_hidden = csfm_api_sample_hidden,
         .sample_tilted = csfm_api_sample_tilted,
         .free_model = csfm_api_free_model,
+        .fit_margin = csfm_api_fit_margin,
     };
     shared_pool = prototype->pool;
     chosen_isa = prototype->isa;

@@ -81,7 +81,7 @@ static csfm_stop iterate(csfm_context *ctx, csfm_learner *learner, csfm_efficien
             return CSFM_SIGNS_SETTLED;
         if (cost >= (1 - CSFM_COST_PRECISION) * last_cost)
             return CSFM_COST_SETTLED;
-        if (trace->n_costs >= csfm_min(settings.max_iterations, CSFM_MOST_ITERATIONS) ||
+        if (trace->n_costs >= csfm_min(settings.max_iterations, CSFM_MAX_ITERATIONS) ||
             csfm_fit_brackets(ctx, learner, settings.brackets, learner->model.values, work->a))
             return CSFM_ITERATIONS_USED;
         sharpen(learner, work->a, probabilities);

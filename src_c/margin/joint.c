@@ -2,7 +2,7 @@
 #include "margin/joint_kernels.h"
 #include "runtime/parallel.h"
 
-enum { TILE = CSFM_JOINT_TILE, LEAST_GRAIN_ENTRIES = 16384, MAX_GRAIN_TILES = 512 };
+enum { TILE = CSFM_JOINT_TILE, MIN_GRAIN_ENTRIES = 16384, MAX_GRAIN_TILES = 512 };
 
 /* The loss's curvature in f, x the classes, as guessed for the preconditioner. */
 #define CURVATURE 0.2
@@ -23,7 +23,7 @@ typedef struct {
 static csfm_loop tile_loop(int64_t n_rows, int64_t n_columns, int64_t n_entries, bool is_sparse,
                            int64_t width) {
     int64_t n_tiles = csfm_groups(n_rows, TILE), per_tile = n_entries / csfm_max(n_tiles, 1) + TILE;
-    int64_t grain = csfm_groups(csfm_max(LEAST_GRAIN_ENTRIES, 16 * n_columns), per_tile);
+    int64_t grain = csfm_groups(csfm_max(MIN_GRAIN_ENTRIES, 16 * n_columns), per_tile);
     int64_t scratch = TILE * width + (is_sparse ? 0 : CSFM_JOINT_GROUP * n_columns);
     return (csfm_loop){n_tiles, csfm_min(grain, MAX_GRAIN_TILES), (n_columns + 1) * width,
                        scratch * (int64_t)sizeof(double)};
@@ -71,19 +71,27 @@ static double left_centre(const joint_fit *fit, int64_t column) {
     return csfm_is_sparse(&fit->features->rows) ? fit->features->centre[column] : 0;
 }
 
-/* Sets the weights that the kernels read, and returns |W|^2 / 2. */
+/* The penalty's factor on row j of the scaled weights, for class c. */
+static inline double stiffness_at(const joint_fit *fit, int64_t j, int64_t c) {
+    const double *stiffness = fit->problem->stiffness;
+    return stiffness ? stiffness[j * fit->problem->n_classes + c] : j < fit->n_columns;
+}
+
+/* Sets the weights that the kernels read, and returns their penalty. */
 static double set_weights(joint_fit *fit, const double *point) {
     int64_t n_classes = fit->problem->n_classes, last = fit->n_columns;
     double *restrict intercepts = fit->weights + last * fit->width, squared_norm = 0;
-    for (int64_t c = 0; c < n_classes; c++)
+    for (int64_t c = 0; c < n_classes; c++) {
         intercepts[c] = point[last * n_classes + c] * fit->steps[last];
+        squared_norm += stiffness_at(fit, last, c) * intercepts[c] * intercepts[c];
+    }
     for (int64_t j = 0; j < last; j++) {
         double step = fit->steps[j], scale = fit->features->scale[j], centre = left_centre(fit, j);
         double *restrict weights = fit->weights + j * fit->width;
 #pragma omp simd reduction(+ : squared_norm)
         for (int64_t c = 0; c < n_classes; c++) {
             double weight = point[j * n_classes + c] * step;
-            squared_norm += weight * weight;
+            squared_norm += stiffness_at(fit, j, c) * weight * weight;
             weights[c] = weight * scale;
             intercepts[c] -= weight * scale * centre;
         }
@@ -115,14 +123,17 @@ static double chain_gradient(const joint_fit *fit, const double *point, double *
         double step = fit->steps[j], scale = fit->features->scale[j], centre = left_centre(fit, j);
 #pragma omp simd reduction(+ : squared_length)
         for (int64_t c = 0; c < n_classes; c++) {
-            double slope = point[j * n_classes + c] * step +
+            double slope = stiffness_at(fit, j, c) * point[j * n_classes + c] * step +
                            scale * (fit->gradient[j * fit->width + c] - centre * totals[c]);
             squared_length += slope * slope;
             out[j * n_classes + c] = slope * step;
         }
     }
-    for (int64_t c = 0; c < n_classes; c++)
-        out[last * n_classes + c] = totals[c] * fit->steps[last];
+    for (int64_t c = 0; c < n_classes; c++) {
+        double intercept = point[last * n_classes + c] * fit->steps[last];
+        out[last * n_classes + c] =
+            (stiffness_at(fit, last, c) * intercept + totals[c]) * fit->steps[last];
+    }
     return squared_length / 2;
 }
 
@@ -131,7 +142,7 @@ static void record(joint_fit *fit, double cost, double gap) {
     csfm_trace *trace = fit->trace;
     if (trace->n_costs > 0 && !(cost < trace->costs[trace->n_costs - 1]))
         return;
-    trace->n_costs = csfm_min(trace->n_costs, CSFM_MOST_ITERATIONS) + 1;
+    trace->n_costs = csfm_min(trace->n_costs, CSFM_MAX_ITERATIONS) + 1;
     trace->costs[trace->n_costs - 1] = cost;
     fit->gap = gap;
 }
@@ -157,11 +168,13 @@ static void precondition(joint_fit *fit, const double *variances) {
     for (int64_t i = 0; i < fit->features->rows.n_rows; i++)
         total_cost += fit->problem->costs[i];
     double curvature = CURVATURE * total_cost / (double)fit->problem->n_classes;
-    for (int64_t j = 0; j < fit->n_columns; j++) {
-        double scale = fit->features->scale[j];
-        fit->steps[j] = 1 / sqrt(1 + curvature * (variances[j] * scale * scale));
+    const double *scale = fit->features->scale;
+    for (int64_t j = 0; j <= fit->n_columns; j++) {
+        double variance = j < fit->n_columns ? variances[j] * scale[j] * scale[j] : 1, penalty = 0;
+        for (int64_t c = 0; c < fit->problem->n_classes; c++)
+            penalty += stiffness_at(fit, j, c) / (double)fit->problem->n_classes;
+        fit->steps[j] = 1 / sqrt(penalty + curvature * variance + 1e-150);
     }
-    fit->steps[fit->n_columns] = 1 / sqrt(curvature + 1e-150);
 }
 
 /* The factor from row j of the point to the caller's weights. */

@@ -2,8 +2,8 @@
  *
  * With f_c = w_c.x + b_c and p = softmax(f), the cost is |W|^2/2 plus each row's cost times
  *
- *   labeled    log(1 + sum_{c != y} exp(margin + f_c - f_y))    a rounded hinge on the rival
- * classes or that less its value at margin 0, -log p_y     a rounded psi, which levels off
+ *   labeled    log(1 + sum_{c != y} exp(margin + f_c - f_y))    a rounded hinge on the rivals
+ *              or that less its value at margin 0, -log p_y     a rounded psi, which levels off
  *   unlabeled  -log(sum p_c^2) / 2                              a rounded hat, highest at a tie
  *
  * plus balance_cost x KL(shares, the unlabeled rows' mean q), where q = p^2 / sum p^2. The
@@ -24,6 +24,9 @@ typedef struct {
     bool levels_off;
     const double *shares; /* positive, and adding up to 1 */
     double balance_cost;
+    /* For a change to an earlier model; either may be NULL. Its f [n_rows][n_classes] is added to
+     * this one's, and each squared weight, intercepts too, has its own factor in the penalty. */
+    const double *offsets, *stiffness;
 } csfm_joint_problem;
 
 /* Descends from `weights` to a local minimum, by L-BFGS. `weights` is (n_columns + 1) x n_classes:

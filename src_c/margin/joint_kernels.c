@@ -145,6 +145,10 @@ static void add_losses(const csfm_features *features, const csfm_joint_problem *
         multiply_sparse(features->rows, weights, tile);
     else
         multiply_dense(features, weights, tile);
+    for (int64_t r = 0; r < tile->count && problem->offsets; r++)
+        for (int64_t c = 0; c < problem->n_classes; c++)
+            tile->by_row[r * tile->width + c] +=
+                problem->offsets[(tile->first + r) * problem->n_classes + c];
     for (int64_t start = 0; start < tile->count; start += VD_LANES) {
         vd log_total = softmax(tile, problem->n_classes, intercepts, start);
         row_vector rows = read_rows(problem, tile, start);

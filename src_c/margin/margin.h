@@ -43,10 +43,10 @@ typedef enum {
     CSFM_ITERATIONS_USED /* the cap was reached, or the solver's on the final problem */
 } csfm_stop;
 
-enum { CSFM_MOST_ITERATIONS = 200 };
+enum { CSFM_MAX_ITERATIONS = 200 };
 
 typedef struct {
-    double costs[CSFM_MOST_ITERATIONS + 1]; /* of each iterate that was kept */
+    double costs[CSFM_MAX_ITERATIONS + 1]; /* of each iterate that was kept */
     int64_t n_costs;
     csfm_stop stop;
     int64_t n_problems, n_steps, n_capped; /* QPs solved; their steps; those that hit their cap */

@@ -60,7 +60,7 @@ csfm_status csfm_run_sequence(csfm_context *ctx, csfm_solver *solver, csfm_seque
     double cost = trace->costs[0] = linearise(ctx, &sequence, best, solver->n_rows, c, &changed);
     trace->n_costs = 1;
     trace->stop = CSFM_ITERATIONS_USED;
-    while (trace->stop == CSFM_ITERATIONS_USED && trace->n_costs <= CSFM_MOST_ITERATIONS &&
+    while (trace->stop == CSFM_ITERATIONS_USED && trace->n_costs <= CSFM_MAX_ITERATIONS &&
            csfm_solution_copy(ctx, solver, &trial, best) &&
            csfm_solve_counted(ctx, solver, &sequence.problem, &trial, 1, trace)) {
         double last_cost = cost;

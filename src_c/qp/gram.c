@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { LEAST_GROUP_COLUMNS = 16, PRODUCT_COLUMNS = 1024, POWER_STEPS = 40 };
+enum { MIN_GROUP_COLUMNS = 16, PRODUCT_COLUMNS = 1024, POWER_STEPS = 40 };
 
 static void store_centred(const csfm_gram *gram, int64_t row, const double *values, float *out) {
     double offset = gram->grand_mean - gram->means[row];
@@ -148,7 +148,7 @@ bool csfm_gram_wants_group(const csfm_gram *gram, int64_t row) {
     return !gram->is_whole && gram->slot_of_row[row] == CSFM_NOT_CACHED &&
            gram->n_used + CSFM_GRAM_GROUP <= gram->capacity &&
            gram->kernel->block_rows >= CSFM_GRAM_GROUP &&
-           gram->kernel->n_columns >= LEAST_GROUP_COLUMNS;
+           gram->kernel->n_columns >= MIN_GROUP_COLUMNS;
 }
 
 void csfm_gram_fetch(csfm_context *ctx, csfm_gram *gram, const int64_t *rows, int64_t count) {

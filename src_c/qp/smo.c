@@ -5,10 +5,10 @@
 #include <string.h>
 
 enum {
-    LEAST_STEP_CAP = 2000000,
+    MIN_STEP_CAP = 2000000,
     STEPS_PER_ROW = 200,
     STEPS_PER_ROUND = 256,
-    LEAST_TO_SHRINK = 128,
+    MIN_TO_SHRINK = 128,
     DOUBLES_PER_ROW = 11
 };
 
@@ -234,12 +234,12 @@ static bool is_violated(const smo_state *s) {
 
 static void optimise(smo_state *s) {
     csfm_solution *solution = s->solution;
-    int64_t n = s->gram->n_rows, cap = csfm_max(LEAST_STEP_CAP, STEPS_PER_ROW * n);
+    int64_t n = s->gram->n_rows, cap = csfm_max(MIN_STEP_CAP, STEPS_PER_ROW * n);
     while (is_violated(s) && !solution->hit_cap && !csfm_failure(s->ctx)) {
         s->problem->intercept_is_fixed ? step_single(s) : step_pair(s);
         solution->hit_cap = ++solution->n_steps >= cap;
         if (solution->n_steps % STEPS_PER_ROUND == 0 && !csfm_should_stop(s->ctx) &&
-            s->active.count >= LEAST_TO_SHRINK)
+            s->active.count >= MIN_TO_SHRINK)
             shrink(s);
         if (s->active.count < n && (solution->hit_cap || !is_violated(s)))
             activate_all(s);

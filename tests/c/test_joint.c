@@ -13,7 +13,8 @@ static csfm_status fit(csfm_context *ctx, solver_kind kind, double *cost) {
     }
     for (int j = 0; j < N_COLUMNS; j++)
         variances[j] = 1;
-    csfm_joint_problem problem = {N_CLASSES, codes, costs, 1, false, (double[]){.45, .45, .1}, 5};
+    csfm_joint_problem problem = {
+        N_CLASSES, codes, costs, 1, false, (double[]){.45, .45, .1}, .balance_cost = 5};
     csfm_trace trace;
     sample s;
     if (open_sample(ctx, &s, kind) &&
