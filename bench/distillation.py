@@ -15,7 +15,16 @@ from bench.report import command_line, print_table, save_results
 from csfm.distillation import to_onnx
 
 # The student's form and training were chosen on these. The other sets had no part in it.
-DESIGN = ("chile_vote", "climbers", "hawks", "hpc_jobs", "leaf_flavia", "hwu64", "trec50")
+DESIGN = (
+    "chile_vote",
+    "climbers",
+    "hawks",
+    "hpc_jobs",
+    "leaf_flavia",
+    "hwu64",
+    "trec50",
+    "banking50_oos",
+)
 TRAINING_SHARE, LABELED_SHARE = 0.7, 0.1
 
 

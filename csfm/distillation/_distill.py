@@ -18,7 +18,7 @@ from csfm._base.threads import read_n_threads
 from csfm._base.validation import draw_seed
 from csfm._base.warnings import FitWarning, silenced, warn
 from csfm.distillation import _features as features
-from csfm.distillation._mixing import mix_counts, mix_table
+from csfm.distillation._mixing import LONGEST_PIECE, mix_counts, mix_table
 from csfm.distillation._network import train_network
 from csfm.encoders import TableEncoder
 from csfm.encoders._images import as_images
@@ -28,8 +28,8 @@ from csfm.encoders._values import as_texts, as_vector
 
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 20, 200_000, 20_000_000  # A cell is also a term or a character.
 HELD_OUT_SHARE, MAX_HELD_OUT = 0.1, 2000
-N_MIXED_ROWS, MAX_MIXED_CELLS = 20_000, 4_000_000
-MAX_WEIGHTS, HIDDEN_WIDTHS = 330_000, (128, 64)  # in the first layer, to stay under 2 MB
+N_MIXED_ROWS, MAX_MIXED_CELLS = 40_000, 3_000_000
+MAX_WEIGHTS, HIDDEN_WIDTHS = 400_000, (128, 64)  # in the first layer, to stay under 2 MB
 LOW_AGREEMENT = 0.7
 
 
@@ -137,11 +137,13 @@ def count_usable_rows(rows: Any, max_cells: int = MAX_CELLS) -> int:
     return int(np.clip(min(max_cells, MAX_CELLS) / _cells_a_row(some), 1000, MAX_ROWS))
 
 
-def _cells_a_row(rows: Any) -> float:
+def _cells_a_row(rows: Any, longest: int = MAX_CELLS) -> float:
     if sp.issparse(rows):
         return float(1 + rows.nnz / max(rows.shape[0], 1))
     cells = rows.select_dtypes(["object", "string"]).to_numpy(object).flat
-    n_items = sum(len(cell) for cell in cells if isinstance(cell, str | list | np.ndarray))
+    n_items = sum(
+        min(len(cell), longest) for cell in cells if isinstance(cell, str | list | np.ndarray)
+    )
     return float(1 + rows.shape[1] + n_items / max(len(rows), 1))
 
 
@@ -177,7 +179,9 @@ def _teach_table(
     has_gaps = _takes_gaps(model)
     parts = [table]
     if mixable:
-        n_mixed = min(N_MIXED_ROWS, MAX_MIXED_CELLS // table.shape[1])
+        n_mixed = min(
+            N_MIXED_ROWS, int(MAX_MIXED_CELLS / _cells_a_row(table[:1000], 2 * LONGEST_PIECE))
+        )
         parts.append(mix_table(table[n_held_out:], mixable, n_mixed, has_gaps, rng))
     is_named = isinstance(table.columns[0], str)
     shown = [
@@ -304,8 +308,7 @@ def _takes_gaps(model: Any) -> bool:
 
 
 def _choose_hidden_widths(lesson: Lesson) -> tuple[int, ...]:
-    """On terms and embeddings the teacher is close to linear, and on plain columns it is not."""
-    if not any(kind in features.PLAIN_KINDS for kind in lesson.inputs.values()):
-        return ()
+    """A second layer helps on plain columns, and not on terms or embeddings."""
     first = min(HIDDEN_WIDTHS[0], max(MAX_WEIGHTS // lesson.features.shape[1], 16))
-    return first, *HIDDEN_WIDTHS[1:]
+    has_plain = any(kind in features.PLAIN_KINDS for kind in lesson.inputs.values())
+    return (first, HIDDEN_WIDTHS[1]) if has_plain else (first,)

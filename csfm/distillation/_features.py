@@ -36,7 +36,7 @@ Branch: TypeAlias = tuple[
 
 MIN_ROWS = 5
 MAX_CATEGORIES, MAX_DENSE_CATEGORIES = 1000, 64
-MAX_TERMS, MAX_TERMS_BESIDE_COLUMNS, MAX_LEARNED_CHARACTERS = 14_000, 5000, 1_000_000
+MAX_TERMS, MAX_LEARNED_CHARACTERS = 6000, 1_000_000
 MAX_ALPHABET = 200  # A script with more common signs writes a syllable or a word with each.
 SPACE = "\N{LOWER ONE EIGHTH BLOCK}"  # CountVectorizer would merge true spaces, and ONNX cannot.
 TEXT_KINDS = ("prose", "sequence")
@@ -47,8 +47,6 @@ ESCAPE_VALUE = 3e38  # stands for a missing number, at the top of float32's rang
 def fit_table(table: pd.DataFrame, kinds: Mapping[Any, str], has_gaps: bool) -> ColumnTransformer:
     """Return the features of a table. With ``has_gaps``, missing numbers get flags."""
     n_texts = sum(kind in TEXT_KINDS for kind in kinds.values())
-    has_plain = any(kind in PLAIN_KINDS for kind in kinds.values())
-    max_terms = (MAX_TERMS_BESIDE_COLUMNS if has_plain else MAX_TERMS) // max(n_texts, 1)
     kinds = {key: kind for key, kind in kinds.items() if table[key].count() >= MIN_ROWS}
     numbers = [key for key, kind in kinds.items() if kind == "number"]
     branches = [_fit_numbers(table[numbers], _read_numbers(table[numbers]), has_gaps)]
@@ -58,7 +56,7 @@ def fit_table(table: pd.DataFrame, kinds: Mapping[Any, str], has_gaps: bool) -> 
         elif kind == "category":
             branches.append(_fit_category(table[[key]]))
         elif kind in TEXT_KINDS:
-            branches.append(_fit_text(table[key], max_terms))
+            branches.append(_fit_text(table[key], MAX_TERMS // n_texts))
         elif kind == "vector":
             stack = FunctionTransformer(np.stack)
             branches.append((make_pipeline(stack, *fit_vectors(np.stack(table[key]))), key))
@@ -103,7 +101,8 @@ def _join(branches: list[Branch], head: Any) -> ColumnTransformer:
             f"X has no number, category or word that {MIN_ROWS} rows share, and a distilled model "
             "holds no other. Give it more rows."
         )
-    joined = ColumnTransformer(named, sparse_threshold=1.0).fit(head)
+    with np.errstate(all="ignore"):  # These few rows may all lack a number.
+        joined = ColumnTransformer(named, sparse_threshold=1.0).fit(head)
     joined.transformers_[: len(named)] = named  # Its fit made unfitted copies of them.
     return joined
 

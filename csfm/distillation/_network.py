@@ -4,6 +4,7 @@ import warnings
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.special import expit, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -11,8 +12,7 @@ from sklearn.neural_network import MLPClassifier
 from csfm._base.arrays import Array, Matrix
 
 # Chosen with bench/distillation.py, on the sets that it names.
-BATCH_ROWS, N_STEPS, N_LINEAR_STEPS = 256, 3000, 600
-RATE, LINEAR_RATE = 0.01, 0.2
+BATCH_ROWS, N_STEPS, N_SPARSE_STEPS, RATE = 256, 3000, 1000, 0.01
 MOMENTUM, SQUARES_MOMENTUM, EPSILON = 0.9, 0.99, 1e-6
 
 
@@ -58,14 +58,14 @@ def _descend(
     rng: np.random.Generator,
 ) -> None:
     """Lower the cross-entropy by Adam, at a rate that falls to zero."""
-    n_steps, rate = (N_STEPS, RATE) if len(weights) > 1 else (N_LINEAR_STEPS, LINEAR_RATE)
+    n_steps = N_SPARSE_STEPS if issparse(features) else N_STEPS
     parameters = weights + biases
     means, squares = ([np.zeros_like(array) for array in parameters] for _ in range(2))
     for step in range(1, n_steps + 1):
         rows = rng.integers(len(targets), size=BATCH_ROWS)
         gradients = _gradients(weights, biases, features[rows], targets[rows], is_logistic)
         correction = (1 - SQUARES_MOMENTUM**step) ** 0.5 / (1 - MOMENTUM**step)
-        length = rate * (1 - step / n_steps) * correction
+        length = RATE * (1 - step / n_steps) * correction
         for array, gradient, mean, square in zip(
             parameters, gradients, means, squares, strict=True
         ):

@@ -14,12 +14,12 @@ from typing import BinaryIO
 # A partial file that nothing has written to for this long has lost its writer.
 ABANDONED_SECONDS = 3600
 
-_mode: ContextVar[int] = ContextVar("mode", default=0o666)
+_mode: ContextVar[int | None] = ContextVar("mode", default=None)
 
 
-def creation_mode() -> int:
-    """Return the permissions of a new file, before the umask."""
-    return _mode.get()
+def creation_mode(default: int = 0o666) -> int:
+    """Return the permissions of a new file before the umask: the default if no input is known."""
+    return _mode.get() or default
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def as_private_as(inputs: Iterable[Path | None]) -> Iterator[None]:
     for path in inputs:
         if path and path.exists():
             allowed = path.stat().st_mode
-            mode &= (
+            mode = (mode or 0o666) & (
                 0o600 | 0o060 * bool(allowed & stat.S_IRGRP) | 0o006 * bool(allowed & stat.S_IROTH)
             )
     token = _mode.set(mode)
@@ -40,7 +40,9 @@ def as_private_as(inputs: Iterable[Path | None]) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str], *, sync: bool = True) -> Iterator[BinaryIO]:
+def replacing(
+    path: str | os.PathLike[str], *, sync: bool = True, default_mode: int = 0o666
+) -> Iterator[BinaryIO]:
     """Yield a new file that takes the place of ``path`` if the block ends without an error.
 
     Without ``sync``, that does not wait for the disk, and a power cut may leave the file damaged.
@@ -55,7 +57,7 @@ def replacing(path: str | os.PathLike[str], *, sync: bool = True) -> Iterator[Bi
     _remove_abandoned(os.path.abspath(folder))
     # tempfile would make it private, and the umask cannot be read to undo that.
     temporary = os.path.join(folder, f".csfm-{secrets.token_hex(8)}.partial")
-    mode = _mode.get() & (os.stat(target).st_mode if is_replaced else 0o666)
+    mode = creation_mode() & os.stat(target).st_mode if is_replaced else creation_mode(default_mode)
     try:
         with open(temporary, "xb", opener=partial(os.open, mode=mode)) as file:
             if is_replaced:

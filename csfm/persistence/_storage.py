@@ -25,7 +25,9 @@ T = TypeVar("T")
 def save(model: BaseEstimator | Stored, path: FilePath, *, metadata: object = None) -> None:
     """Write a fitted csfm estimator to a file, as arrays and JSON.
 
-    The file appears whole or not at all, and later versions of csfm will read it.
+    The file appears whole or not at all, and later versions of csfm will read it. Only its
+    owner can read a new file, since it holds something of the data; a replaced one keeps its
+    permissions.
 
     Parameters
     ----------
@@ -67,7 +69,8 @@ def write_model(model: Any, path: FilePath, metadata: Any, *, sync: bool) -> Non
     }
     if not _is_labeler(model):
         check_is_fitted(model)
-    with replacing(path, sync=sync) as file:
+    # Python hands over rows, and nothing tells who may read the place that they came from.
+    with replacing(path, sync=sync, default_mode=0o600) as file:
         archive.write_archive(file, document, encoder.arrays)
 
 

@@ -62,7 +62,7 @@ def quick_lessons():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_distill, "N_MIXED_ROWS", 1500)
         patch.setattr(_network, "N_STEPS", 200)
-        patch.setattr(_network, "N_LINEAR_STEPS", 100)
+        patch.setattr(_network, "N_SPARSE_STEPS", 200)
         yield
 
 

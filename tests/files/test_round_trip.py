@@ -152,6 +152,15 @@ def test_a_data_frames_columns_are_still_checked(path):
         loaded.predict(frame.assign(b=1000 * frame["b"]))
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_a_new_file_is_private_and_a_replaced_one_stays_as_it_was(path):
+    save(fitted("gmm")[0], path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    path.chmod(0o640)
+    save(fitted("gmm")[0], path)
+    assert path.stat().st_mode & 0o777 == 0o640
+
+
 def test_load_checks_the_kind_that_is_asked_for(path):
     save(fitted("gmm")[0], path)
     assert isinstance(load(path, csfm.GMM), csfm.GMM)
