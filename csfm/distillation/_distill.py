@@ -17,6 +17,7 @@ from csfm._base.arrays import Array, Data, Floats, Matrix, RandomState
 from csfm._base.threads import read_n_threads
 from csfm._base.validation import draw_seed
 from csfm._base.warnings import FitWarning, silenced, warn
+from csfm.auto._sources import find_guess_columns
 from csfm.distillation import _features as features
 from csfm.distillation._mixing import LONGEST_PIECE, mix_counts, mix_table
 from csfm.distillation._network import train_network
@@ -104,6 +105,7 @@ def distill(model: Any, X: Data, *, random_state: RandomState = 0) -> Pipeline:
         _choose_hidden_widths(lesson),
         rng,
     )
+    network.classes_ = model.classes_
     student = make_pipeline(*lesson.steps, network)
     answers = network.predict_proba(lesson.features[:n_held_out]), lesson.probabilities[:n_held_out]
     learned, taught = (p > 0.5 if is_multi_label else p.argmax(axis=1) for p in answers)
@@ -172,7 +174,7 @@ def _teach_table(
 
     with silenced():
         ask_teacher(table[:2])  # It names what is wrong with X better than anything below would.
-        kinds = _find_kinds(model, table, is_list)
+        kinds = _find_kinds(model, table, is_list) | _find_guesses(model, table)
     embedders = _find_embedders(model, kinds)
     inputs = kinds | dict.fromkeys(embedders, "vector")
     mixable = {key: kind for key, kind in inputs.items() if kind != "vector"}
@@ -254,6 +256,13 @@ def _find_kinds(model: Any, table: pd.DataFrame, is_list: bool) -> dict[Any, str
     return {key: kind for key, kind in kinds.items() if kind not in LEFT_OUT}
 
 
+def _find_guesses(model: Any, table: pd.DataFrame) -> dict[Any, str]:
+    """Other sources' answers are categories to the student, and their confidence is a number."""
+    pairs = find_guess_columns(_find_attribute(model, "guesses"), table)
+    confidences = {table.columns[index]: "number" for index in pairs.values() if index >= 0}
+    return dict.fromkeys(table.columns[list(pairs)], "category") | confidences
+
+
 def _find_embedders(model: Any, kinds: dict[Any, str]) -> dict[Any, list[Pretrained]]:
     embedders = {}
     for key, kind in kinds.items():
@@ -298,7 +307,8 @@ def _find_attribute(model: Any, name: str) -> Any:
     """Return it from the first step that has it, or None."""
     if not isinstance(model, Pipeline):
         return getattr(model, name, None)
-    return next(filter(None, (_find_attribute(step, name) for _, step in model.steps)), None)
+    found = (_find_attribute(step, name) for _, step in model.steps)
+    return next((value for value in found if value is not None), None)
 
 
 def _takes_gaps(model: Any) -> bool:

@@ -41,18 +41,23 @@ def to_onnx(student: Pipeline) -> bytes:
         Its metadata has the "classes", the "inputs" with their kinds, and the "agreement", as JSON.
     """
     check_converter()
+    from onnx.helper import make_tensor_value_info
     from skl2onnx import convert_sklearn
 
     if not hasattr(student, "inputs_"):
         raise TypeError(f"to_onnx takes the result of csfm.distill; got {student!r:.60}.")
-    first, *rest = dropwhile(lambda step: isinstance(step, FunctionTransformer), student)
+    first, *middle, network = dropwhile(lambda step: isinstance(step, FunctionTransformer), student)
     inputs, first = _declare_inputs(first, student.inputs_)
+    n_classes, network = len(network.classes_), copy(network)
+    is_multi_label = network.out_activation_ == "logistic" and network.n_outputs_ > 1
+    if is_multi_label:  # skl2onnx would take two labels for the two classes of one.
+        network.classes_ = np.arange(3)
     model = convert_sklearn(
-        make_pipeline(first, *rest),
+        make_pipeline(first, *middle, network),
         "csfm",
         inputs,
         target_opset=OPSETS,
-        options={id(student[-1]): {"zipmap": False}},
+        options={id(network): {"zipmap": False}},
         custom_conversion_functions={
             FunctionTransformer: _convert_call,
             CountVectorizer: _convert_counter,
@@ -60,8 +65,10 @@ def to_onnx(student: Pipeline) -> bytes:
         custom_shape_calculators={FunctionTransformer: _keep_shape},
     )
     _name_inputs_and_outputs(model.graph, [name for name, _ in inputs])
-    for output in model.graph.output:  # skl2onnx expects one text at a time.
-        output.type.tensor_type.shape.dim[0].Clear()
+    # skl2onnx expects one text at a time.
+    for output, is_matrix in zip(model.graph.output, (is_multi_label, True), strict=True):
+        shape, kind = [None, n_classes] if is_matrix else [None], output.type.tensor_type.elem_type
+        output.CopyFrom(make_tensor_value_info(output.name, kind, shape))
     notes = {
         "classes": student.classes_.tolist(),
         "inputs": student.inputs_,

@@ -14,7 +14,6 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
 from sklearn.linear_model import LogisticRegression
-from sklearn.multiclass import OneVsRestClassifier
 
 import csfm
 from csfm.cli import main
@@ -202,9 +201,19 @@ def test_it_takes_rows_in_the_form_that_its_teacher_does(X):
 
 
 def test_several_labels_a_row():
-    X = RNG.normal(size=(N_ROWS, 3))
-    teacher = OneVsRestClassifier(LogisticRegression()).fit(X, X > 0)
-    assert np.mean(csfm.distill(teacher, X).predict(X) == (X > 0)) > 0.95
+    X = RNG.normal(size=(N_ROWS, 2)).astype(np.float32)
+    student = csfm.distill(csfm.AutoClassifier(random_state=0).fit(X, (X > 0).astype(int)), X)
+    assert np.mean(student.predict(X) == (X > 0)) > 0.95
+    labels, found = onnxruntime.InferenceSession(to_onnx(student)).run(None, {"X": X})
+    assert_array_equal(labels, student.predict(X))
+    assert_allclose(found, student.predict_proba(X), atol=1e-4)
+
+
+def test_other_sources_guesses_are_inputs():
+    X = pd.DataFrame({"noise": RNG.normal(size=N_ROWS), "llm": TRUTH})
+    student = teach(X, guesses="llm")[1]
+    assert student.inputs_ == {"noise": "number", "llm": "category"}
+    assert student.score(X, TRUTH) > 0.95
 
 
 def test_refusals(taught):
