@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> int:
             lambda: certify(estimator, X, y, arguments.delta, random_state=seed),
         )
     if arguments.save:
-        FileModel(certificate.estimator, data.layout, data.labels.are_integers).save(arguments.save)
+        FileModel.of(certificate.estimator, data).save(arguments.save)
     report = {
         **reports.describe_data(arguments, data),
         "statement": str(certificate),

@@ -70,7 +70,7 @@ def fit_file(
             fit_params["suggested"] = project.labeler.project.answers().were_suggested
         within_limit = partial(within_the_rest, arguments, data.held_bytes)
         estimator = within_limit(lambda: fit(unfitted, data.X, data.labels.for_fit(), **fit_params))
-        model = FileModel(estimator, data.layout, data.labels.are_integers)
+        model = FileModel.of(estimator, data)
         # These formats hold people's labels apart from the guesses, with or without --final.
         is_final = arguments.final or (
             arguments.out and format_of(arguments.out) in ("json", "ris")
@@ -110,7 +110,7 @@ def read_training_file(arguments: Namespace, max_held_bytes: float = math.inf) -
 def write_labeled(project: FileProject, out: Path) -> None:
     """Write the rows with their final labels, as ``csfm fit --final`` does."""
     labeler, data = project.labeler, _read_answered(project)
-    model = FileModel(labeler.classifier_, data.layout, data.labels.are_integers)
+    model = FileModel.of(labeler.classifier_, data)
     arguments = Namespace(**vars(project.arguments) | {"out": out, "final": True})
     check_distinct(project.inputs, [out])
     with as_private_as([arguments.file, arguments.labels]):

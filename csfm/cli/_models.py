@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.pipeline import make_pipeline
 
-from csfm._base.arrays import Array, Floats
+from csfm._base.arrays import Array, Floats, row_slices
 from csfm.cli._methods import steps_of
 from csfm.datasets._columns import ROLES, Feature
+from csfm.datasets._dataset import Dataset
 from csfm.datasets._layout import Layout
 from csfm.encoders import TableEncoder
 from csfm.encoders._encoding import count_rows, take
@@ -20,6 +21,7 @@ from csfm.persistence import load, save
 # The metadata is a promise for good, and so is the way in which cells become X. A change to either
 # takes a new version, and `load` goes on reading the old ones.
 KEY, VERSION = "command_line", 2
+DEFAULT_SEPARATOR = "|"  # for a model of several labels a row that was saved from Python
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,27 @@ class FileModel:
     estimator: Any  # a classifier, or a pipeline that ends in one
     layout: Layout | None  # None if it was saved from Python
     has_integer_labels: bool
+    separator: str | None = None  # between a row's classes, if it may have several
+
+    @classmethod
+    def of(cls, estimator: Any, data: Dataset) -> Self:
+        return cls(estimator, data.layout, data.labels.are_integers, data.labels.separator)
 
     def predict(self, X: Any) -> tuple[Array, Floats]:
-        """Return each row's likeliest class, as text, and its probability."""
+        """Return each row's likeliest class, as text, or tuple of classes, and its probability."""
         X = self.as_fitted(X)
-        codes, confidence = [], []
-        for start in range(0, count_rows(X), BATCH_ROWS):
-            probabilities = self.estimator.predict_proba(take(X, slice(start, start + BATCH_ROWS)))
-            codes.append(probabilities.argmax(axis=1))
-            confidence.append(probabilities.max(axis=1))
+        blocks = row_slices(count_rows(X), BATCH_ROWS)
+        answers = (self._choose(self.estimator.predict_proba(take(X, rows))) for rows in blocks)
+        labels, confidence = map(np.concatenate, zip(*answers, strict=True))
+        return labels, confidence
+
+    def _choose(self, probabilities: Floats) -> tuple[Array, Floats]:
         classes = self.estimator.classes_.astype(str).astype(object)
-        return classes[np.concatenate(codes)], np.concatenate(confidence)
+        if not self.separator:
+            return classes[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+        sets = (tuple(sorted(classes[row > 0.5])) for row in probabilities)
+        chances = np.maximum(probabilities, 1 - probabilities)
+        return np.fromiter(sets, object, len(probabilities)), chances.prod(axis=1)
 
     def as_fitted(self, X: Any) -> Any:
         """Drop a frame's names if the fit saw none."""
@@ -59,6 +71,7 @@ class FileModel:
             "percentages": layout.percentages,
             "alphabet": layout.alphabet,
             "integer_labels": self.has_integer_labels,
+            "separator": self.separator,
         }
         save(self.estimator, path, metadata={KEY: fields})
 
@@ -69,6 +82,8 @@ class FileModel:
             name = type(steps_of(estimator)[-1]).__name__
             raise ValueError(f"{path} holds a {name}, which gives no probabilities of classes.")
         if not (isinstance(metadata, dict) and KEY in metadata):
+            if np.ndim(getattr(steps_of(estimator)[-1], "transduction_", 0)) == 2:
+                return cls(estimator, None, False, DEFAULT_SEPARATOR)
             return cls(estimator, None, estimator.classes_.dtype.kind in "iu")
         match metadata[KEY]:
             case {"version": int(version)} if version > VERSION:
@@ -90,6 +105,7 @@ class FileModel:
                 and all(role in ROLES for role in columns.values())
                 and all(name in columns and type(c) is list for name, c in categories.items())
                 and isinstance(encoder := metadata[KEY].get("encoder"), Encoder | None)
+                and isinstance(separator := metadata[KEY].get("separator"), str | None)
             ):
                 features = [Feature(name, role) for name, role in columns.items()]
                 layout = Layout(
@@ -105,7 +121,7 @@ class FileModel:
                 )
                 if encoder:
                     estimator = make_pipeline(_as_step(encoder, layout), estimator)
-                return cls(estimator, layout, has_integer_labels)
+                return cls(estimator, layout, has_integer_labels, separator)
         raise ValueError(f"The model file {path} is damaged: it does not say how to read a file.")
 
 

@@ -36,6 +36,7 @@ def run(arguments: Namespace) -> int:
         style = Style(
             reader.source, extension, arguments.encoding, reader.decimal, model.has_integer_labels
         )
+        style = replace(style, separator=model.separator)
         if arguments.out:
             with replacing(arguments.out) as file:
                 write_file(file, arguments.out, style, chain([first], parts))

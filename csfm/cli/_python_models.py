@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import pandas as pd
+
+from csfm.auto._sources import find_guess_columns
 from csfm.cli._methods import steps_of
 from csfm.datasets._columns import IN_SECONDS, NUMBER, Feature
 from csfm.datasets._layout import Layout
@@ -22,6 +25,7 @@ def infer_layout(estimator: Any, source: Source, *, counts_from_one: bool) -> La
         return Layout("sparse", indices=(int(counts_from_one), n_columns + counts_from_one))
     if hasattr(first, "feature_names_in_"):
         named = kinds or dict.fromkeys(first.feature_names_in_, NUMBER)
+        named = named | _guess_kinds(first, source)
         used = [(name, kind) for name, kind in named.items() if kind not in LEFT_OUT]
     else:
         names = _first_columns(source, n_columns)
@@ -30,9 +34,18 @@ def infer_layout(estimator: Any, source: Source, *, counts_from_one: bool) -> La
     return Layout("table", [Feature(n + IN_SECONDS * (k in seconds), k) for n, k in used])
 
 
+def _guess_kinds(estimator: Any, source: Source) -> dict[str, str]:
+    """Return those of the file's columns that hold other sources' answers, or their confidence."""
+    names = estimator.feature_names_in_
+    pairs = find_guess_columns(getattr(estimator, "guesses", None), pd.DataFrame(columns=names))
+    kinds = {names[index]: "category" for index in pairs}
+    kinds |= {names[index]: NUMBER for index in pairs.values() if index >= 0}
+    return {name: kind for name, kind in kinds.items() if name in source.names}
+
+
 def _without_labels(source: Source) -> list[str]:
     names = enumerate(source.names)
-    return [n for place, n in names if place != source.label_index and n not in source.left_out]
+    return [n for index, n in names if index != source.label_index and n not in source.left_out]
 
 
 def _only_column(source: Source) -> str:

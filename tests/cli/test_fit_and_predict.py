@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import csfm
@@ -175,3 +176,22 @@ def test_version_2_of_the_metadata(run):
     ]:
         csfm.save(model, "other.csfm", metadata=other)
         assert message in run("predict other.csfm table.csv", status=1).err
+
+
+def test_a_saved_model_predicts_several_labels_a_row(run, cells, truth):
+    table, sets = cells("table.csv"), [{"low": "a;b", "high": "c"}[name] for name in truth]
+    table.assign(**{"class": sets[:24] + [""] * 66}).to_csv("table.csv", index=False)
+    run("fit table.csv --multi-label ';' --save model.csfm")
+    run("predict model.csfm table.csv --out out.csv")
+    assert cells("out.csv").iloc[:, -2].tolist() == sets
+    csfm.save(csfm.load("model.csfm"), "plain.csfm")
+    run("predict plain.csfm table.csv --out out.csv")
+    assert cells("out.csv").iloc[:, -2].tolist() == [text.replace(";", "|") for text in sets]
+
+
+def test_a_model_from_python_is_given_its_column_of_guesses(run, cells, truth):
+    X = pd.DataFrame({"noise": np.random.default_rng(0).normal(size=90), "llm": truth})
+    X.to_csv("rows.csv", index=False)
+    csfm.save(csfm.AutoClassifier(guesses="llm").fit(X, truth[:24] + [None] * 66), "model.csfm")
+    assert run("predict model.csfm rows.csv --out out.csv").err == ""
+    assert cells("out.csv").iloc[:, -2].tolist() == truth
