@@ -54,8 +54,8 @@ def _small_zip(members: Mapping[str, bytes]) -> bytes:
         # Version 2.0, no flags, not compressed, at midnight on 1 January 1980.
         sizes = zlib.crc32(data), len(data), len(data), len(name)
         shared = struct.pack("<5H3I2H", 20, 0, 0, 0, 33, *sizes, 0)
-        place = struct.pack("<3H2I", 0, 0, 0, 0o600 << 16, len(body))
-        directory += b"PK\1\2\x14\3" + shared + place + name.encode()
+        location = struct.pack("<3H2I", 0, 0, 0, 0o600 << 16, len(body))
+        directory += b"PK\1\2\x14\3" + shared + location + name.encode()
         body += b"PK\3\4" + shared + name.encode() + data
     end = struct.pack("<4H2IH", 0, 0, len(members), len(members), len(directory), len(body), 0)
     return bytes(body + directory + b"PK\5\6" + end)

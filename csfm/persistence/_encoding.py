@@ -26,8 +26,8 @@ class Serializer:
         # By id. Holding the array keeps its id from being used again.
         self._first_members: dict[int, tuple[str, object]] = {}
 
-    def encode(self, value: Any, place: str) -> Any:
-        """``place`` says where the value lies, for error messages."""
+    def encode(self, value: Any, path: str) -> Any:
+        """``path`` says where the value lies, for error messages."""
         kind = type(value)
         if value is None or kind in (bool, int, str):
             return value
@@ -36,62 +36,62 @@ class Serializer:
         if kind is bytes:
             return {"bytes": value.hex()}
         if kind in (list, tuple):
-            items = [self.encode(item, f"{place}[{at}]") for at, item in enumerate(value)]
+            items = [self.encode(item, f"{path}[{index}]") for index, item in enumerate(value)]
             return items if kind is list else {"tuple": items}
         if isinstance(value, Mapping):
-            return self._mapping(value, place)
+            return self._mapping(value, path)
         if isinstance(value, np.generic):
-            return self._scalar(value, place)
+            return self._scalar(value, path)
         if isinstance(value, np.ndarray) or sp.issparse(value):
-            return self._array(value, place)
+            return self._array(value, path)
         if (record := record_of(kind)) is None:
-            raise _refusal(f"a {kind.__qualname__}", place)
+            raise _refusal(f"a {kind.__qualname__}", path)
         state = export_foreign(value) if record.is_foreign else value._export_state()
         state = {key: _storable_argument(key, item) for key, item in state.items()}
-        attributes = {key: self.encode(item, f"{place}.{key}") for key, item in state.items()}
+        attributes = {key: self.encode(item, f"{path}.{key}") for key, item in state.items()}
         return {"object": [record.name, attributes]}
 
-    def _mapping(self, value: Mapping[Any, Any], place: str) -> Any:
-        items = {key: self.encode(item, f"{place}[{key!r}]") for key, item in value.items()}
+    def _mapping(self, value: Mapping[Any, Any], path: str) -> Any:
+        items = {key: self.encode(item, f"{path}[{key!r}]") for key, item in value.items()}
         if all(type(key) is str for key in items):
             return {"dict": items}
-        return {"pairs": [[self.encode(key, place), item] for key, item in items.items()]}
+        return {"pairs": [[self.encode(key, path), item] for key, item in items.items()]}
 
-    def _scalar(self, value: np.generic, place: str) -> Any:
+    def _scalar(self, value: np.generic, path: str) -> Any:
         if isinstance(value, str | bytes):
-            return self.encode(value.item(), place)
-        return {"scalar": self._add(np.asarray(value), place)}
+            return self.encode(value.item(), path)
+        return {"scalar": self._add(np.asarray(value), path)}
 
-    def _array(self, value: Any, place: str) -> Any:
+    def _array(self, value: Any, path: str) -> Any:
         if id(value) in self._first_members:
             return {"same": self._first_members[id(value)][0]}
         node: Any
         if sp.issparse(value):
             if value.format not in ("csr", "csc"):
-                raise _refusal(f"a {type(value).__name__}", place)
-            members = [self._add(part, place) for part in (value.data, value.indices, value.indptr)]
+                raise _refusal(f"a {type(value).__name__}", path)
+            members = [self._add(part, path) for part in (value.data, value.indices, value.indptr)]
             first, shape = members[0], [int(size) for size in value.shape]
             node = {"sparse": [type(value).__name__, shape, *members]}
         elif value.dtype.kind in "OT":
-            distinct, codes = self._factorize(value, place)
-            first = self._add(codes, place)
+            distinct, codes = self._factorize(value, path)
+            first = self._add(codes, path)
             node = {"objects": [distinct, first]}
         else:
-            first = self._add(value, place)
+            first = self._add(value, path)
             node = {"array": first}
         self._first_members[id(value)] = first, value
         return node
 
-    def _factorize(self, array: Array, place: str) -> tuple[list[Any], Array]:
+    def _factorize(self, array: Array, path: str) -> tuple[list[Any], Array]:
         """Text labels come as one object a row, but few of them differ."""
-        places: dict[tuple[type, Any], int] = {}
-        codes = [places.setdefault((type(item), item), len(places)) for item in array.flat]
-        distinct = [self.encode(item, place) for _, item in places]
-        return distinct, np.array(codes, np.min_scalar_type(len(places))).reshape(array.shape)
+        code_of: dict[tuple[type, Any], int] = {}
+        codes = [code_of.setdefault((type(item), item), len(code_of)) for item in array.flat]
+        distinct = [self.encode(item, path) for _, item in code_of]
+        return distinct, np.array(codes, np.min_scalar_type(len(code_of))).reshape(array.shape)
 
-    def _add(self, array: Array, place: str) -> str:
+    def _add(self, array: Array, path: str) -> str:
         if array.dtype.kind not in ARRAY_KINDS:
-            raise _refusal(f"an array of {array.dtype}", place)
+            raise _refusal(f"an array of {array.dtype}", path)
         name = f"{len(self.arrays)}.npy"
         self.arrays[name] = np.asarray(array)
         return name
@@ -120,8 +120,8 @@ def _is_own(value: Any) -> bool:
     return record is not None and not record.is_foreign
 
 
-def _refusal(what: str, place: str) -> TypeError:
+def _refusal(what: str, path: str) -> TypeError:
     return TypeError(
-        f"Cannot save {place}, which is {what}: a model file holds only csfm's own classes, "
+        f"Cannot save {path}, which is {what}: a model file holds only csfm's own classes, "
         "Pipeline, StandardScaler, arrays, numbers and text. Use pickle for anything else."
     )

@@ -1,6 +1,6 @@
 """Reading the schema in schema/, and checking stored state against it.
 
-docs/model-files.md explains how records and types are written.
+docs/model-format.md explains how records and types are written.
 """
 
 import inspect

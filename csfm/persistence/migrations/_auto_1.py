@@ -51,7 +51,7 @@ class LandmarkReport(Stored):
     landmarks: Array
     landmark_rows: Indices  # in X
     labeled: Indices  # among the landmarks
-    doubts: Floats
+    doubts: Floats  # the stored name for the uncertainty at each landmark
     n_changed: int  # unlabeled landmarks on which a labels-only model predicts otherwise
     n_missed: int  # labeled landmarks that are predicted wrongly when held out
     trust: float  # the margin refinement's weight
@@ -81,7 +81,7 @@ class LandmarkReport(Stored):
         return "\n".join(lines)
 
     def suggest(self, count: int, limit: int) -> Indices:
-        """Pick, one by one, the label that most lowers the variance at the doubtful landmarks.
+        """Pick, one by one, the label that most lowers the variance at the uncertain landmarks.
 
         They are all compared, whatever the memory limit, so that the picks stay the same.
         """
@@ -90,13 +90,13 @@ class LandmarkReport(Stored):
         system = known[:, self.labeled] + NOISE * np.eye(len(known), dtype=np.float32)
         covariance -= known.T @ np.linalg.solve(system, known)
 
-        doubts = self.doubts.astype(np.float32)
+        uncertainty = self.doubts.astype(np.float32)
         is_taken = np.zeros(len(covariance), dtype=bool)
         is_taken[self.labeled] = True
         picks = np.empty(min(count, len(covariance) - len(known)), dtype=np.int64)
         for turn in range(len(picks)):
             variances = covariance.diagonal() + NOISE
-            gains = np.einsum("ij,ij,j->i", covariance, covariance, doubts) / variances
+            gains = np.einsum("ij,ij,j->i", covariance, covariance, uncertainty) / variances
             pick = picks[turn] = np.where(is_taken, -1, gains).argmax()
             is_taken[pick] = True
             covariance -= np.outer(covariance[pick], covariance[pick] / variances[pick])
