@@ -1,5 +1,6 @@
 """A file's rows as the page shows, searches and exports them."""
 
+import io
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -14,7 +15,8 @@ import pyarrow.compute as pc
 from csfm._base.arrays import Indices
 from csfm.cli._fit import write_labeled
 from csfm.cli._projects import FileProject, beside
-from csfm.io._cells import as_text
+from csfm.encoders._images import as_images, open_image
+from csfm.io._cells import as_text, holds_values
 from csfm.io._source import ArrowArray
 from csfm.page import Cell
 
@@ -30,7 +32,8 @@ class FileDocument:
         self._prose = [name for name, kind in self._kinds.items() if kind == "prose"]
         # Prose and images are what a person judges, so they are never among those left off.
         main = {i for i in project.columns if self._kind(i) in ("prose", "image")}
-        self._columns = sorted(project.columns, key=lambda i: i not in main)[:MAX_CELLS]
+        readable = [i for i in project.columns if self._kind(i) != "vector"] or project.columns
+        self._columns = sorted(readable, key=lambda i: i not in main)[:MAX_CELLS]
         self._n_left_off = len(project.columns) - len(self._columns)
         self._summarized = [i for i in self._columns if i in main] or self._columns
 
@@ -40,21 +43,23 @@ class FileDocument:
     def cells(self, row: int) -> list[Cell]:
         cells = [self._cell(row, column) for column in self._columns]
         if self._n_left_off:
-            cells.append(Cell("", f"and {self._n_left_off:,} more columns", "field"))
+            cells.append(Cell("", f"and {self._n_left_off:,} more", "field"))
         return cells
 
     def summary(self, row: int) -> tuple[str, str | None]:
         cells = [self._cell(row, column) for column in self._summarized[:N_SUMMARY_FIELDS]]
-        texts = [Path(c.value).name if c.kind == "image" else c.value for c in cells]
-        text = " · ".join(filter(None, texts))
+        text = " · ".join(cell.value for cell in cells if cell.value)
         if len(text) > MAX_SUMMARY_LENGTH:
             text = f"{text[:MAX_SUMMARY_LENGTH]}…"
         return text, next((cell.name for cell in cells if cell.kind == "image"), None)
 
-    def image_path(self, row: int, column: str) -> str | None:
+    def image(self, row: int, column: str, longest_side: int) -> bytes:
         if self._kinds.get(column) != "image" or row >= len(self._data.X):
-            return None
-        return str(self._data.X[column].iloc[row])
+            raise ValueError("There is no such image.")
+        # Browsers lack TIFF, and a cell may name a file that is no image at all.
+        source, jpeg = as_images(self._data.X[column].iloc[[row]])[0], io.BytesIO()
+        open_image(source, longest_side).save(jpeg, "JPEG", quality=92)
+        return jpeg.getvalue()
 
     def search(self, phrases: Sequence[str]) -> Indices:
         is_found = np.ones(len(self._data.rows.lines), dtype=bool)
@@ -101,17 +106,18 @@ class FileDocument:
     @cached_property
     def _searched(self) -> list[ArrowArray]:
         """The columns with words in them, as text."""
-        columns = (i for i in self._columns if self._kind(i) != "number")
-        return [as_text(self._data.rows.columns[column]) for column in columns]
+        columns = (self._data.rows.columns[i] for i in self._columns if self._kind(i) != "number")
+        return [as_text(cells) for cells in columns if holds_values(cells)]
 
     def _kind(self, column: int) -> str | None:
         return self._kinds.get(self._names[column])
 
     def _cell(self, row: int, column: int) -> Cell:
         name, kind = self._names[column], self._kind(column)
-        text = as_text(self._data.rows.columns[column][row : row + 1])[0].as_py() or ""
         if kind == "image":
-            return Cell(name, text, "image")
+            path = self._data.X[name].iloc[row]
+            return Cell(name, Path(path).name if isinstance(path, str) else "", "image")
+        text = as_text(self._data.rows.columns[column][row : row + 1])[0].as_py() or ""
         if len(text) > MAX_CHARACTERS:
             text = f"{text[:MAX_CHARACTERS]} [and {len(text) - MAX_CHARACTERS:,} more characters]"
         is_text = kind == "prose" or len(text) > MAX_FIELD_LENGTH or len(self._columns) == 1

@@ -28,7 +28,8 @@ class Document(Protocol):
     def summary(self, row: int) -> tuple[str, str | None]:
         """Return a line that stands for the row in a list, and the column of its image, if any."""
 
-    def image_path(self, row: int, column: str) -> str | None: ...
+    def image(self, row: int, column: str, longest_side: int) -> bytes:
+        """Return a JPEG file."""
 
     def search(self, phrases: Sequence[str]) -> Indices:
         """Return the rows that hold every phrase, in any case."""

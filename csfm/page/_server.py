@@ -1,6 +1,5 @@
 """The page's server. It listens on the loopback address, for whoever has the printed token."""
 
-import io
 import json
 import secrets
 import socket
@@ -18,7 +17,6 @@ from starlette.responses import JSONResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from csfm.encoders._images import open_image
 from csfm.page._session import Session
 
 HOST = "127.0.0.1"
@@ -119,14 +117,10 @@ def make_app(session: Session, token: str) -> Starlette:
         row, query = request.path_params["row"], request.query_params
         side = IMAGE_SIDES.get(query.get("size", ""), IMAGE_SIDES["medium"])
         try:
-            if path := session.document.image_path(row, query.get("column", "")):
-                # Browsers lack TIFF, and a cell may name a file that is no image at all.
-                data = io.BytesIO()
-                open_image(path, side).save(data, "JPEG", quality=92)
-                return Response(data.getvalue(), media_type="image/jpeg")
+            jpeg = session.document.image(row, query.get("column", ""), side)
         except (OSError, ValueError):
-            pass
-        return PlainTextResponse("This row has no image that can be read.", 404)
+            return PlainTextResponse("This row has no image that can be read.", 404)
+        return Response(jpeg, media_type="image/jpeg")
 
     def labeled_file(_: Request) -> Response:
         return _attachment(*session.document.download())

@@ -110,7 +110,7 @@ class Session:
         if new != name:
             self._labeler.rename({name: new})
             self._views.outdate(discard=True)
-        return {}
+        return {"renamed": new}
 
     def _goal(self, goal: Any) -> Finish | Find:
         match goal:

@@ -14,7 +14,7 @@ from selenium.webdriver import Keys
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script>"
 THINGS = ["alarm", "calendar", "email", "lights", "music", "radio", "taxi", "weather"]
 VERBS = ["cancel", "change", "check", "repeat", "share", "start", "stop", "translate"]
-FILLER = "please could you now for me today quickly again thanks hello just maybe soon".split()
+FILLER = ["please", "could", "you", "now", "for", "me", "today", "again", "just", "maybe", "soon"]
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +100,7 @@ def test_64_intents_through_a_kill(browser, downloads, tmp_path):
 
     with serving(path) as server:
         page = Page(browser, server.address)
+        assert page.row is not None
         assert set(page.each("#all-classes button", "e.dataset.label")) == {truth[r] for r in given}
         n_blind = n_guessed = 0
         while (row := page.row) is not None:
@@ -238,7 +239,9 @@ def test_several_labels_a_row_and_classes_that_change(browser, tmp_path):
     def classes():
         return {c["name"]: (c["count"], c["description"]) for c in server.act("view")["classes"]}
 
-    with serving(path, "--multi-label", "|", "--classes", "money,post", "--max-error", 0.1) as server:
+    with serving(
+        path, "--multi-label", "|", "--classes", "money,post", "--max-error", 0.1
+    ) as server:
         page = Page(browser, server.address)
         row = page.row
         direction = page.read("getComputedStyle(document.querySelector('.text')).direction")
@@ -249,11 +252,11 @@ def test_several_labels_a_row_and_classes_that_change(browser, tmp_path):
         page.press(Keys.ENTER)
         assert classes() == {"money": (0, ""), "post": (1, ""), "urgent": (1, "")}
 
-        to_first_row = ["/", "post", Keys.TAB * 3]
         page.press("c")
-        page.press(*to_first_row, "mail", Keys.TAB, "Sent to us", Keys.ENTER)
+        page.press("/", "post", Keys.TAB * 3, "mail", Keys.TAB, "Sent to us", Keys.ENTER)
+        page.wait("message.textContent.includes('saved')")
         assert classes()["mail"] == (1, "Sent to us")
-        page.press("/", "urgent", Keys.TAB * 3, "money", Keys.ENTER)
+        page.press(Keys.ESCAPE, "/", "urgent", Keys.TAB * 3, "money", Keys.ENTER)
         assert "Merge “urgent”" in page.text("#question")
         page.press(Keys.TAB, Keys.ENTER)
         page.wait("!document.querySelector('tr[data-label=urgent]')")

@@ -8,23 +8,38 @@ import { act, go, session } from "./session.js";
 const mergeText = ({ name, count: n }, into) =>
   `Merge “${name}” (${count(n, "labeled row")}) into “${into}”? Undo does not take a merge back.`;
 
-async function rename(known, name) {
-  const body = { action: "rename", name: known.name, new: name };
-  const similar = (await act(body))?.similar;
-  if (similar) {
-    const isOther = similar.toLowerCase() !== name.trim().toLowerCase();
-    const options = isOther ? ["Merge", `Only rename it “${name}”`] : ["Merge"];
-    const choice = await ask(mergeText(known, similar), ...options);
-    if (choice >= 0) await act({ ...body, new: [similar, name][choice], is_sure: true });
+let renaming = Promise.resolve();
+
+// The row stays as it is, since the person may be typing in it already.
+async function rename(known, input) {
+  const body = { action: "rename", name: known.name, new: input.value };
+  let reply = await act(body, { isQuiet: true });
+  if (reply?.similar) {
+    const isOther = reply.similar.toLowerCase() !== body.new.trim().toLowerCase();
+    const options = isOther ? ["Merge", `Only rename it “${body.new}”`] : ["Merge"];
+    const choice = await ask(mergeText(known, reply.similar), ...options);
+    if (choice === 0) return mergeNow(known, reply.similar);
+    if (choice === 1) reply = await act({ ...body, is_sure: true }, { isQuiet: true });
   }
-  $("class-rows").drawnFrom = null; // A name that was refused goes back.
-  draw(session.view, true);
+  if (reply?.renamed) say(`“${known.name}” is now “${reply.renamed}”.`);
+  input.value = known.name = reply?.renamed ?? known.name;
+}
+
+async function describe(known, input) {
+  await renaming;
+  const body = { action: "describe", name: known.name, description: input.value };
+  if (await act(body, { isQuiet: true })) say(`The description of “${known.name}” is saved.`);
+}
+
+async function mergeNow({ name }, into) {
+  if (!(await act({ action: "rename", name, new: into, is_sure: true }))) return;
+  $("classes-title").focus();
+  say(`“${name}” is merged into “${into}”.`);
 }
 
 function merge(known) {
   const onPick = async (into) => {
-    if ((await ask(mergeText(known, into), "Merge")) < 0) return;
-    await act({ action: "rename", name: known.name, new: into, is_sure: true });
+    if ((await ask(mergeText(known, into), "Merge")) === 0) mergeNow(known, into);
   };
   pickClass(onPick, { without: known.name, canCreate: false });
 }
@@ -40,14 +55,15 @@ async function split({ name, count: n }) {
 function drawRow(known) {
   const { name, description } = known;
   const input = (value, ariaLabel, onchange) =>
-    element("input", { value, ariaLabel, dir: "auto", maxLength: 200, onchange: ({ target }) => onchange(target.value) });
+    element("input", { value, ariaLabel, dir: "auto", maxLength: 200, onchange });
+  const onName = ({ target }) => (renaming = rename(known, target));
+  const onDescription = ({ target }) => describe(known, target);
   const button = (text, ariaLabel, onclick) => element("button", { ariaLabel, onclick }, text);
-  const describe = (text) => act({ action: "describe", name, description: text }, { isQuiet: true });
   const row = element(
     "tr",
     {},
-    element("td", {}, input(name, `Name of ${name}`, (text) => rename(known, text))),
-    element("td", {}, input(description, `Description of ${name}`, describe)),
+    element("td", {}, input(name, `Name of ${name}`, onName)),
+    element("td", {}, input(description, `Description of ${name}`, onDescription)),
     element("td", { className: "figure" }, number(known.count)),
     element(
       "td",
@@ -63,8 +79,8 @@ function drawRow(known) {
 function draw(view, isPoll) {
   const rows = $("class-rows");
   const shown = matches($("class-filter").value, view.classes);
-  const isEditing = rows.contains(document.activeElement) && rows.drawnFrom;
-  if (!(isPoll && isEditing) && hasChanged(rows, shown)) rows.replaceChildren(...shown.map(drawRow));
+  if (isPoll && (rows.contains(document.activeElement) || document.querySelector(":modal"))) return;
+  if (hasChanged(rows, shown)) rows.replaceChildren(...shown.map((known) => drawRow({ ...known })));
 }
 
 $("class-filter").oninput = () => draw(session.view, false);

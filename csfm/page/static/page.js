@@ -64,9 +64,10 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (document.querySelector("dialog[open]")) return;
   if (target.matches("select, input:not([type=checkbox], [type=radio])")) {
-    const isLeft = key === "Escape" || (key === "Enter" && !target.form && target.matches("input"));
-    if (isLeft) event.preventDefault();
-    if (isLeft) session.screens[session.screen].focus();
+    if (key === "Escape" || (key === "Enter" && !target.closest("form, table, select"))) {
+      event.preventDefault();
+      session.screens[session.screen].focus();
+    }
     return;
   }
   if (key === "Enter" && target.matches("button, summary")) return;
