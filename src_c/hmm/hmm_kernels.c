@@ -15,13 +15,13 @@
 
 /* Up to MAX_SUMS states are summed at once. Eight scale factors of 1e-30 still multiply to a
  * normal number. Transitions are counted after every few steps, while those are in the cache. */
-enum { MAX_SUMS = 8, STEPS_PER_LOG = 8, STEPS_PER_COUNT = 16, SEGMENT = CSFM_HMM_SEGMENT };
+enum { MAX_SUMS = 8, STEPS_PER_LOG = 8, STEPS_PER_COUNT = 16 };
 
 /* An array of `n` vectors holds one value for each state in each lane. */
 typedef struct {
     csfm_context *ctx;
     csfm_hmm_lane *lanes;
-    int64_t n, group, width, missing, longest;
+    int64_t n, group, width, missing, longest, segment;
     const double *start, *transitions, *emissions;
     vd lengths;
     vd *forward;  /* [steps + 1][n]: f, after that of the step before */
@@ -43,11 +43,14 @@ static recursion start_recursion(csfm_context *ctx, const csfm_hmm *model, csfm_
         r.lengths[lane] = (double)lanes[lane].length;
         r.longest = csfm_max(r.longest, lanes[lane].length);
     }
-    int64_t steps = csfm_min(r.longest, SEGMENT);
+    /* The workspace would hold the widest vectors for each of `width` states, so here it holds more
+     * steps. The number stays a multiple of STEPS_PER_COUNT. */
+    r.segment = CSFM_HMM_SEGMENT * (r.width * CSFM_MAX_DOUBLE_LANES / (r.n * VD_LANES));
+    int64_t steps = csfm_min(r.longest, r.segment);
     r.forward = workspace;
     r.evidence = r.forward + (steps + 1) * r.n;
     r.checkpoints = r.evidence + steps * r.n;
-    r.backward = r.checkpoints + (r.longest / SEGMENT + 1) * r.n;
+    r.backward = r.checkpoints + (r.longest / r.segment + 1) * r.n;
     r.pairs = r.backward + r.n;
     r.reversed = (double *)(r.pairs + r.n * r.n);
     memset(r.checkpoints, 0, (size_t)r.n * sizeof(vd));
@@ -59,6 +62,32 @@ static recursion start_recursion(csfm_context *ctx, const csfm_hmm *model, csfm_
     for (int64_t j = 0; j < (r).n; j += (r).group)                                                 \
     _Pragma("GCC unroll 8") for (int size = 1; size <= MAX_SUMS;                                   \
                                  size++) if (size == csfm_min((r).group, (r).n - j))
+
+/* Runs a statement on `r`, a copy of the recursion. With only a few states their number is then a
+ * constant, so that no loop over them is left. */
+#define WITH_STATES(n_states, shared, statement)                                                   \
+    case n_states: {                                                                               \
+        const recursion r = with_states(*shared, n_states);                                        \
+        statement;                                                                                 \
+    } break;
+#define UNROLLED(shared, statement)                                                                \
+    switch (shared->n) {                                                                           \
+        WITH_STATES(2, shared, statement)                                                          \
+        WITH_STATES(3, shared, statement)                                                          \
+        WITH_STATES(4, shared, statement)                                                          \
+        WITH_STATES(5, shared, statement)                                                          \
+        WITH_STATES(6, shared, statement)                                                          \
+    default: {                                                                                     \
+        const recursion r = *shared;                                                               \
+        statement;                                                                                 \
+    }                                                                                              \
+    }
+
+ALWAYS_INLINE recursion with_states(recursion r, const int n) {
+    r.n = r.group = n;
+    r.width = csfm_hmm_width(n);
+    return r;
+}
 
 /* sums = in x the first `size` columns of a matrix with the table's width. */
 ALWAYS_INLINE void multiply(const recursion *r, const vd *in, const double *matrix, const int size,
@@ -87,13 +116,14 @@ ALWAYS_INLINE void gather(const double *rows[VD_LANES], int64_t n, vd *out) {
     }
 }
 
-/* Fills `forward` and `evidence` from the segment's checkpoint. Returns the sum of log c. */
-static vd filter_segment(const recursion *shared, int64_t first) {
-    const recursion r = *shared;
-    memcpy(r.forward, r.checkpoints + first / SEGMENT * r.n, (size_t)r.n * sizeof(vd));
-    vd log_scale = {0}, scales = vd_splat(1);
-    for (int64_t t = first; t < csfm_min(first + SEGMENT, r.longest); t++) {
-        const vd *before = r.forward + (t - first) * r.n;
+/* Fills `forward` and `evidence` from the segment's checkpoint. Returns the sum of log c.
+ * A step is divided by its c only after the next has used it, so that none waits for a division. */
+ALWAYS_INLINE vd filter_steps(const recursion r, int64_t first) {
+    memcpy(r.forward, r.checkpoints + first / r.segment * r.n, (size_t)r.n * sizeof(vd));
+    vd log_scale = {0}, scales = vd_splat(1), inverse = vd_splat(1);
+    const int64_t end = csfm_min(first + r.segment, r.longest);
+    for (int64_t t = first; t < end; t++) {
+        vd *before = r.forward + (t - first) * r.n;
         vd *now = r.forward + (t - first + 1) * r.n, *evidence = r.evidence + (t - first) * r.n;
         const double *rows[VD_LANES];
         for (int lane = 0; lane < VD_LANES; lane++)
@@ -108,12 +138,13 @@ static vd filter_segment(const recursion *shared, int64_t first) {
                 vd sums[MAX_SUMS], parts[2] = {0};
                 multiply(&r, before, r.transitions + j, size, sums);
                 for (int b = 0; b < size; b++)
-                    parts[b % 2] += now[j + b] = sums[b] * evidence[j + b];
+                    parts[b % 2] += now[j + b] = sums[b] * (evidence[j + b] * inverse);
                 total += parts[0] + parts[1];
             }
-        vd inverse = 1 / total;
+        vd previous_inverse = inverse;
+        inverse = 1 / total;
         for (int64_t j = 0; j < r.n; j++) {
-            now[j] *= inverse;
+            before[j] *= previous_inverse;
             evidence[j] *= inverse;
         }
         scales *= vd_select(r.lengths > (double)t, total, vd_splat(1));
@@ -122,6 +153,14 @@ static vd filter_segment(const recursion *shared, int64_t first) {
             scales = vd_splat(1);
         }
     }
+    for (int64_t j = 0; j < r.n; j++)
+        r.forward[(end - first) * r.n + j] *= inverse;
+    return log_scale;
+}
+
+static vd filter_segment(const recursion *shared, int64_t first) {
+    vd log_scale;
+    UNROLLED(shared, log_scale = filter_steps(r, first))
     return log_scale;
 }
 
@@ -129,9 +168,9 @@ static vd filter_segment(const recursion *shared, int64_t first) {
 static void filter(const recursion *r) {
     vd log_likelihood = {0};
     for (int64_t first = 0; first < r->longest && !(first && csfm_should_stop(r->ctx));
-         first += SEGMENT) {
+         first += r->segment) {
         if (first > 0)
-            memcpy(r->checkpoints + first / SEGMENT * r->n, r->forward + SEGMENT * r->n,
+            memcpy(r->checkpoints + first / r->segment * r->n, r->forward + r->segment * r->n,
                    (size_t)r->n * sizeof(vd));
         log_likelihood += filter_segment(r, first);
     }
@@ -142,7 +181,7 @@ static void filter(const recursion *r) {
 /* Calls `visit` on each segment from the last to the first, with its forward pass in place. */
 static void walk_back(const recursion *r, void (*visit)(const recursion *, int64_t, int64_t)) {
     for (int64_t end = r->longest; end > 0 && csfm_failure(r->ctx) == CSFM_OK;) {
-        int64_t first = (end - 1) / SEGMENT * SEGMENT;
+        int64_t first = (end - 1) / r->segment * r->segment;
         if (end < r->longest && !csfm_should_stop(r->ctx))
             filter_segment(r, first);
         visit(r, first, end);
@@ -170,8 +209,7 @@ ALWAYS_INLINE void scatter(const recursion *r, const vd *filtered, int64_t t, bo
 }
 
 /* pairs[i][j] += the sum over some steps of f_t-1[i] (b_t * e_t / c_t)[j]. */
-static void count_pairs(const recursion *shared, int64_t first_step, int64_t n_steps) {
-    const recursion r = *shared;
+ALWAYS_INLINE void count_pairs(const recursion r, int64_t first_step, int64_t n_steps) {
     const vd *before = r.forward + first_step * r.n, *ahead = r.evidence + first_step * r.n;
     FOR_STATE_GROUPS(r, j, size) {
         for (int64_t i = 0; i < r.n; i++) {
@@ -187,8 +225,7 @@ static void count_pairs(const recursion *shared, int64_t first_step, int64_t n_s
     }
 }
 
-static void count_segment(const recursion *shared, int64_t first, int64_t end) {
-    const recursion r = *shared;
+ALWAYS_INLINE void count_steps(const recursion r, int64_t first, int64_t end) {
     for (int64_t t = end - 1; t >= first; t--) {
         const vd *filtered = r.forward + (t - first + 1) * r.n;
         vd *ahead = r.evidence + (t - first) * r.n;
@@ -207,8 +244,12 @@ static void count_segment(const recursion *shared, int64_t first, int64_t end) {
         }
         /* The first step adds nothing, since the checkpoint before it is 0. */
         if (t % STEPS_PER_COUNT == 0)
-            count_pairs(shared, t - first, csfm_min(STEPS_PER_COUNT, end - t));
+            count_pairs(r, t - first, csfm_min(STEPS_PER_COUNT, end - t));
     }
+}
+
+static void count_segment(const recursion *shared, int64_t first, int64_t end) {
+    UNROLLED(shared, count_steps(r, first, end))
 }
 
 static void reverse_transitions(const recursion *r) {

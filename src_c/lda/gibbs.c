@@ -57,7 +57,8 @@ static void draw_topics(void *data, int64_t begin, int64_t end, double *totals, 
     /* A prior this strong makes every topic and every document's shares uniform. */
     double prior = s->chain->n_sweeps == 0 ? 1e6 : s->chain->word_prior;
     float *topics = s->topics + first;
-    CSFM_PICK(s->ctx, csfm_lda_kernels)->draw_gammas(counts, prior, n_cells, &stream, topics);
+    CSFM_PICK(s->ctx, csfm_lda_kernels)
+        ->draw_sparse_gammas(counts, prior, n_cells, &stream, topics);
     for (int64_t at = 0; at < n_cells; at += n_topics)
 #pragma omp simd
         for (int64_t k = 0; k < n_topics; k++)
@@ -79,8 +80,9 @@ static void draw_documents(void *data, int64_t task, int worker) {
         uint32_t *topic_counts = chain->document_counts + row * width;
         csfm_stream stream = csfm_stream_at(chain->seed, 2 * (uint64_t)chain->n_sweeps + 1,
                                             (uint64_t)(chain->first_document + row));
-        kernels->draw_gammas(topic_counts, prior, chain->n_topics, &stream, shares);
+        kernels->draw_sparse_gammas(topic_counts, prior, chain->n_topics, &stream, shares);
         double total = 0;
+#pragma omp simd reduction(+ : total)
         for (int64_t k = 0; k < chain->n_topics; k++)
             total += shares[k];
         /* The topics' normalisers go into the shares. The floor keeps products from underflowing.

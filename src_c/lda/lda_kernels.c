@@ -23,6 +23,7 @@ enum {
     TARGETS = 256,
     BATCH = 64,
     COPIES = 4,
+    TOKENS_AT_ONCE = 4,
     ENTRIES_AHEAD = 24,
     CACHED_CELLS = 1 << 16, /* A smaller table of topics stays near, and needs no prefetching. */
 };
@@ -64,7 +65,7 @@ typedef struct {
 
 /* With a token in each lane: draws the lane that holds its topic, and writes how far into that
  * lane's weight the draw fell. Returns the total weights. */
-ALWAYS_INLINE vf draw_lanes(const batch *tokens, int64_t first, csfm_stream *stream, int32_t *lanes,
+ALWAYS_INLINE vf draw_lanes(const batch *tokens, int64_t first, vf uniform, int32_t *lanes,
                             float *rests) {
     vf sums[VF_LANES];
 #pragma GCC unroll 16
@@ -78,8 +79,7 @@ ALWAYS_INLINE vf draw_lanes(const batch *tokens, int64_t first, csfm_stream *str
 #pragma GCC unroll 16
     for (int lane = 1; lane < VF_LANES; lane++)
         sums[lane] += sums[lane - 1];
-    /* The target stays below the total, so that it never falls in the padding. */
-    vf target = sums[VF_LANES - 1] * vf_min(vf_next_uniform(stream), vf_splat(1 - 0x1p-23f));
+    vf target = sums[VF_LANES - 1] * uniform;
     vf before = {0};
     vf_mask passed = {0};
 #pragma GCC unroll 16
@@ -92,15 +92,25 @@ ALWAYS_INLINE vf draw_lanes(const batch *tokens, int64_t first, csfm_stream *str
     return sums[VF_LANES - 1];
 }
 
-/* The topic, among those in the lane, at which their running sum reaches `rest`. */
-ALWAYS_INLINE int32_t find_in_lane(const batch *tokens, const float *topics, int32_t lane,
-                                   float rest) {
-    vf rests = vf_splat(rest);
-    vf_mask passed = {0};
-    for (int64_t k = 0; k + VF_LANES < tokens->n_topics; k += VF_LANES)
-        passed -= (rests -= vf_load(tokens->shares + k) * vf_load(topics + k)) > 0;
-    int32_t topic = lane + VF_LANES * passed[lane];
-    return topic < tokens->n_topics ? topic : topic - VF_LANES; /* rounding can overshoot */
+/* For a few tokens: turns each one's lane into the topic, among those in the lane, at which their
+ * running sum reaches its rest. */
+ALWAYS_INLINE void find_in_lanes(const batch *tokens, int64_t first, const float *rests,
+                                 int32_t *lanes) {
+    const int64_t n_topics = tokens->n_topics;
+    vf left[TOKENS_AT_ONCE];
+    vf_mask passed[TOKENS_AT_ONCE] = {0};
+    for (int t = 0; t < TOKENS_AT_ONCE; t++)
+        left[t] = vf_splat(rests[t]);
+    for (int64_t k = 0; k + VF_LANES < n_topics; k += VF_LANES)
+        for (int t = 0; t < TOKENS_AT_ONCE; t++) {
+            left[t] -= vf_load(tokens->shares + k) * vf_load(tokens->topics[first + t] + k);
+            passed[t] -= left[t] > 0;
+        }
+    for (int t = 0; t < TOKENS_AT_ONCE; t++) {
+        vf_mask in_lanes = passed[t];
+        int32_t topic = lanes[t] + VF_LANES * in_lanes[lanes[t]];
+        lanes[t] = topic < n_topics ? topic : topic - VF_LANES; /* rounding can overshoot */
+    }
 }
 
 ALWAYS_INLINE void add_counts(uint32_t *counts, vf_mask more) {
@@ -114,7 +124,7 @@ ALWAYS_INLINE void raise_counts(const batch *tokens) {
 
 /* Counting in registers spares each token a wait for the store of the one before. */
 ALWAYS_INLINE void count_topics(const batch *tokens, const int32_t *topics, int64_t count) {
-    if (tokens->n_topics > 2 * VF_LANES) {
+    if (tokens->n_topics > 4 * VF_LANES) {
         for (int64_t t = 0; t < count; t++)
             tokens->topic_counts[topics[t]]++;
         return;
@@ -134,25 +144,30 @@ ALWAYS_INLINE void count_topics(const batch *tokens, const int32_t *topics, int6
  * lane, and then its vector. */
 static void assign_batch(batch *restrict tokens, int64_t count, csfm_stream *stream) {
     int32_t topics[BATCH];
-    float rests[BATCH];
+    float uniforms[BATCH], rests[BATCH];
     for (int64_t t = count; t % VF_LANES != 0; t++)
         tokens->topics[t] = tokens->topics[0];
+    /* They stay below 1, so that no draw falls in the padding. */
+    for (int64_t first = 0; first < count; first += VF_LANES)
+        vf_store(uniforms + first, vf_min(vf_next_uniform(stream), vf_splat(1 - 0x1p-23f)));
     for (int64_t first = 0; first < count; first += VF_LANES) {
-        vf totals = draw_lanes(tokens, first, stream, topics + first, rests + first);
+        vf totals =
+            draw_lanes(tokens, first, vf_load(uniforms + first), topics + first, rests + first);
         vf_mask is_token = vf_first(count - first);
         if (tokens->log_total)
             *tokens->log_total += vf_sum(vf_select(is_token, vf_log(totals), (vf){0}));
     }
     raise_counts(tokens);
     tokens->n_waiting = count;
-    for (int64_t t = 0; tokens->n_topics > VF_LANES && t < count; t++) {
-        int32_t topic = topics[t];
-        if (tokens->n_topics > 2 * VF_LANES)
-            topics[t] = find_in_lane(tokens, tokens->topics[t], topic, rests[t]);
-        else
+    if (tokens->n_topics > 2 * VF_LANES)
+        for (int64_t t = 0; t < count; t += TOKENS_AT_ONCE)
+            find_in_lanes(tokens, t, rests + t, topics + t);
+    else if (tokens->n_topics > VF_LANES)
+        for (int64_t t = 0; t < count; t++) {
+            int32_t topic = topics[t];
             topics[t] += VF_LANES * ((rests[t] > tokens->shares[topic] * tokens->topics[t][topic]) &
                                      (topic + VF_LANES < tokens->n_topics));
-    }
+        }
     for (int64_t t = 0; t < count; t++)
         __builtin_prefetch(tokens->waiting[t] = tokens->counts[t] + topics[t], 1);
     count_topics(tokens, topics, count);
@@ -240,9 +255,9 @@ ALWAYS_INLINE void assign_rows_of(csfm_context *ctx, const csfm_lda_view view, c
 
         int64_t word = csfm_entry_column(&rows, e), n_tokens = (int64_t)csfm_entry_value(&rows, e);
         const float *topics = view.topics + word * view.stride;
-        uint32_t *own = counts + (view.is_training ? word : e - first) * view.stride;
+        uint32_t *word_row = counts + (view.is_training ? word : e - first) * view.stride;
         if (__builtin_expect(n_tokens >= many, 0)) {
-            assign_repeated(tokens, topics, n_tokens, own, stream);
+            assign_repeated(tokens, topics, n_tokens, word_row, stream);
             if (n_tokens > BATCH && csfm_should_stop(ctx))
                 return;
             continue;
@@ -250,7 +265,7 @@ ALWAYS_INLINE void assign_rows_of(csfm_context *ctx, const csfm_lda_view view, c
         /* Writing more copies than are needed costs less than a mispredicted loop. */
         for (; n_tokens > 0; n_tokens -= COPIES) {
             for (int copy = 0; copy < COPIES; copy++)
-                tokens->topics[count + copy] = topics, tokens->counts[count + copy] = own;
+                tokens->topics[count + copy] = topics, tokens->counts[count + copy] = word_row;
             count += csfm_min(n_tokens, COPIES);
             if (__builtin_expect(count > BATCH - COPIES, 0)) {
                 assign_batch(tokens, count, stream);
@@ -272,11 +287,14 @@ static void assign(csfm_context *ctx, const csfm_lda_view *view, int64_t row, co
     memset(topic_counts, 0, (size_t)view->width * sizeof(uint32_t));
     tokens.n_waiting = 0;
     /* The usual form of the rows is compiled apart, without the tests of it. */
-    const csfm_rows rows = *view->rows;
-    if (view->is_training && !rows.is_float32 && !rows.wide_indices)
+    csfm_rows rows = *view->rows;
+    csfm_lda_view usual = *view;
+    if (view->is_training && !rows.is_float32) {
+        usual.is_training = true, rows.is_float32 = false;
+        assign_rows_of(ctx, usual, rows, row, &tokens, counts, stream);
+    } else {
         assign_rows_of(ctx, *view, rows, row, &tokens, counts, stream);
-    else
-        assign_rows_of(ctx, *view, rows, row, &tokens, counts, stream);
+    }
     raise_counts(&tokens);
 }
 
@@ -297,23 +315,23 @@ static void fold_in(const csfm_lda_view *view, int64_t row, float topic_prior, f
         }
         for (int64_t e = first; e < end; e++) {
             const float *topics = view->topics + csfm_entry_column(&rows, e) * width;
-            float *own = probabilities + (e - first) * width,
+            float *word_row = probabilities + (e - first) * width,
                   count = (float)csfm_entry_value(&rows, e);
             vf total = {0};
             for (int64_t k = 0; k < n_topics; k += VF_LANES) {
-                vf others = vf_max(vf_load(previous + k) - vf_load(own + k), vf_splat(0));
+                vf others = vf_max(vf_load(previous + k) - vf_load(word_row + k), vf_splat(0));
                 vf weight = (others + topic_prior) * vf_load(topics + k);
-                vf_store(own + k, weight);
+                vf_store(word_row + k, weight);
                 total += weight;
             }
             float inverse = 1 / vf_sum(total);
             for (int64_t k = 0; k < n_topics; k += VF_LANES) {
-                vf probability = vf_load(own + k) * inverse;
-                vf_store(own + k, probability);
+                vf probability = vf_load(word_row + k) * inverse;
+                vf_store(word_row + k, probability);
                 vf_store(topic_counts + k, vf_load(topic_counts + k) + count * probability);
             }
         }
     }
 }
 
-CSFM_DEFINE_KERNELS(csfm_lda_kernels) = {draw_gammas, assign, fold_in};
+CSFM_DEFINE_KERNELS(csfm_lda_kernels) = {draw_gammas, draw_sparse_gammas, assign, fold_in};

@@ -18,6 +18,10 @@ typedef struct {
      */
     void (*draw_gammas)(const uint32_t *counts, double prior, int64_t n_counts, csfm_stream *stream,
                         float *out);
+    /* The same distribution, sooner where most counts are 0. It is for training: stored models
+     * predict from the draws of the other. */
+    void (*draw_sparse_gammas)(const uint32_t *counts, double prior, int64_t n_counts,
+                               csfm_stream *stream, float *out);
     /* Draws each token's topic in proportion to shares x topics. Replaces topic_counts, and adds to
      * `counts`, which has the topics' stride.
      * If `log_total` is given, adds the log of each token's total weight to it. */

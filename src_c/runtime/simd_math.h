@@ -12,19 +12,21 @@ ALWAYS_INLINE vd vd_polynomial(vd x, const double *coefficients, int count) {
     return value;
 }
 
+/* (exp(r) - 1) / r, for r within log(2) / 2 of 0. */
+static const double EXPM1_OVER_R[] = {2.5105214474751413e-08,
+                                      2.7626367775723217e-07,
+                                      2.7557255406285044e-06,
+                                      2.4801504321690158e-05,
+                                      0.00019841269874815834,
+                                      0.0013888888932508548,
+                                      0.008333333333326136,
+                                      0.041666666666573086,
+                                      0.1666666666666667,
+                                      0.5000000000000006,
+                                      1.0};
+
 /* exp(x) to a few ulp; exactly 0 below -708, so never subnormal; x above 709 counts as 709. */
 ALWAYS_INLINE vd vd_exp(vd x) {
-    static const double expm1_over_r[] = {2.5105214474751413e-08,
-                                          2.7626367775723217e-07,
-                                          2.7557255406285044e-06,
-                                          2.4801504321690158e-05,
-                                          0.00019841269874815834,
-                                          0.0013888888932508548,
-                                          0.008333333333326136,
-                                          0.041666666666573086,
-                                          0.1666666666666667,
-                                          0.5000000000000006,
-                                          1.0};
     /* Adding 1.5 x 2^52 rounds to an integer and leaves it in the low bits. */
     const double rounder = 0x1.8p52;
     vd clamped = vd_min(vd_splat(709), vd_max(vd_splat(-708), x));
@@ -32,7 +34,7 @@ ALWAYS_INLINE vd vd_exp(vd x) {
     vd power = rounded - rounder;
     vd r = clamped - power * 0x1.62e42fefa0000p-1 - power * 0x1.cf79abc9e3b3ap-40;
     vd scale = (vd)(((vd_bits)rounded + 1023) << 52);
-    return vd_select(x < -708, vd_splat(0), scale * (r * vd_polynomial(r, expm1_over_r, 11) + 1));
+    return vd_select(x < -708, vd_splat(0), scale * (r * vd_polynomial(r, EXPM1_OVER_R, 11) + 1));
 }
 
 /* The same in single precision, with limits of -87 and 88. */

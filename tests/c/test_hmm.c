@@ -9,7 +9,7 @@ static double run(csfm_isa isa, int n_threads, int64_t n_states, bool is_raw) {
     start_context(&ctx, n_threads, isa);
     int64_t starts[N_ROWS + 1] = {0}, order[N_ROWS], width = csfm_hmm_width(n_states);
     for (int row = 0; row < N_ROWS; row++) {
-        starts[row + 1] = starts[row] + (row == N_ROWS - 1 ? 1025 : row == N_ROWS - 2 ? 512 : row);
+        starts[row + 1] = starts[row] + (row == N_ROWS - 1 ? 4097 : row == N_ROWS - 2 ? 512 : row);
         order[row] = N_ROWS - 1 - row;
     }
     int64_t n_entries = starts[N_ROWS];

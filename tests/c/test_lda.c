@@ -55,7 +55,7 @@ static double gamma_below(double shape, double x) {
     return total;
 }
 
-static void test_gamma_draws(csfm_isa isa, uint32_t count, double prior) {
+static void test_gamma_draws(csfm_isa isa, uint32_t count, double prior, bool is_sparse) {
     enum { N_DRAWS = 200000 };
     csfm_context ctx;
     start_context(&ctx, 1, isa);
@@ -64,7 +64,9 @@ static void test_gamma_draws(csfm_isa isa, uint32_t count, double prior) {
     for (int i = 0; i < N_DRAWS; i++)
         counts[i] = count;
     csfm_stream stream = csfm_stream_at(count, 0, 0);
-    CSFM_PICK(&ctx, csfm_lda_kernels)->draw_gammas(counts, prior, N_DRAWS, &stream, draws);
+    const csfm_lda_kernels *kernels = CSFM_PICK(&ctx, csfm_lda_kernels);
+    (is_sparse ? kernels->draw_sparse_gammas : kernels->draw_gammas)(counts, prior, N_DRAWS,
+                                                                     &stream, draws);
     double shape = count + prior;
     for (double z = -3; z <= 3; z += 0.5) {
         double x = fmin(shape * exp(z / sqrt(shape)), 20 * shape);
@@ -77,12 +79,16 @@ static void test_gamma_draws(csfm_isa isa, uint32_t count, double prior) {
 }
 
 int main(void) {
-    const int64_t topics[] = {1, 16, 21};
+    const int64_t topics[] = {1, 16, 21, 70};
     const uint32_t counts[] = {0, 1, 12, 400, 3000000};
     FOR_EACH_ISA(isa) {
         for (int i = 0; i < 5; i++)
-            test_gamma_draws(isa, counts[i], 0.05);
-        for (int i = 0; i < 3; i++)
+            test_gamma_draws(isa, counts[i], 0.05, false);
+        for (int i = 0; i < 3; i++) {
+            test_gamma_draws(isa, 0, (double[]){0.05, 0.2, 0.5}[i], true);
+            test_gamma_draws(isa, counts[i], 0.1, true);
+        }
+        for (int i = 0; i < 4; i++)
             CHECK(run(isa, 1, topics[i], i == 1) == run(isa, 3, topics[i], i == 1));
     }
     return 0;

@@ -17,10 +17,10 @@ def blobs(n_rows=300, n_columns=5):
     return X * np.logspace(-3, 3, n_columns) + 100
 
 
-@pytest.mark.parametrize("n_columns", [1, 3, 8, 21])
+@pytest.mark.parametrize("n_columns", [1, 3, 8, 21, 75])
 @pytest.mark.parametrize("n_components", [1, 6])
 def test_posteriors_and_one_em_step(isa, n_columns, n_components):
-    X = blobs(131, n_columns)
+    X = blobs(131, n_columns)  # In 75 columns most posteriors are negligible, and are skipped.
     before, after = (GMM(n_components, max_iter=n, tol=0, random_state=0).fit(X) for n in (2, 3))
     shares = np.exp(mixture_log_posterior(before, X))
     assert_allclose(before.transform(X), shares, atol=1e-9)

@@ -71,16 +71,18 @@ def test_path_frequencies_against_every_path(isa):
         )
 
 
-def test_long_sequences_against_hmmlearn(isa):
-    model, rng = random_model(6, 5), np.random.default_rng(0)
-    rows = [rng.integers(0, 5, length) for length in (511, 512, 513, 1024, 1700, 3)]
+@pytest.mark.parametrize("n_states", [2, 4, 6, 8])
+def test_long_sequences_against_hmmlearn(isa, n_states):
+    model, rng = random_model(n_states, 5), np.random.default_rng(0)
+    # The forward pass is kept in segments, of a multiple of 512 steps that depends on the sizes.
+    rows = [rng.integers(0, 5, n) for n in (511, 512, 513, 1024, 2600, 3, 2049, 8192, 8193)]
     peer = peer_of(model)
     assert_allclose(model.score_samples(rows), [peer.score(row[:, None]) for row in rows])
     posteriors = [peer.predict_proba(row[:, None]) for row in rows]
     assert_allclose(model.transform(rows), [states.mean(axis=0) for states in posteriors])
-    paths = model.sample_hidden(rows[4:5], 2000, 0)[0]
-    frequencies = np.stack([(paths == state).mean(axis=0) for state in range(6)], axis=1)
-    assert_allclose(frequencies, posteriors[4], atol=5 * 0.5 / np.sqrt(2000))
+    paths = model.sample_hidden(rows[4:5], 500, 0)[0]
+    frequencies = np.stack([(paths == state).mean(axis=0) for state in range(n_states)], axis=1)
+    assert_allclose(frequencies, posteriors[4], atol=5 * 0.5 / np.sqrt(500))
 
 
 def test_an_em_step_is_hmmlearns():
