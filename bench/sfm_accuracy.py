@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +20,6 @@ from sklearn.svm import SVC, LinearSVC
 import csfm
 from bench.datasets import keep_labels, load, load_numeric
 from bench.report import command_line, print_table
-from csfm.generative._lda import TopicMap
 
 UCI = [
     "breast_tissue",
@@ -63,7 +63,7 @@ class Plain(csfm.CustomModel):
 
 
 class LDAWithoutWords(csfm.LDA):
-    _map = TopicMap(word_weight=0)
+    _map = replace(csfm.LDA._map, word_weight=0)
 
 
 class HMMWithoutPairs(csfm.HMM):

@@ -29,29 +29,33 @@ class Descending:
     def _expect_tilted(self, context: Any, data: Any, features: Any, tilt: Any) -> Any:
         if isinstance(self, csfm.GMMEnsemble):
             features = self._draws(context, data)
-            views = [(m.mixture, x, own) for m, x, own in self._views(data, features.latent)]
+            views = [(m.mixture, x, part) for m, x, part in self._views(data, features.latent)]
         else:
             views = [(self._mixture, data, slice(None))]
         tilted, diagnostics = features.tilt(
             context, replace(tilt, beta=1e-3), features.log_posterior
         )
         steps = []
-        for mixture, rows, own in views:
-            q, p = (w[:, own] / w[:, own].sum(axis=1)[:, None] for w in (tilted, features.weights))
+        for mixture, rows, part in views:
+            q, p = (
+                w[:, part] / w[:, part].sum(axis=1)[:, None] for w in (tilted, features.weights)
+            )
             step = np.einsum("ik,ikj->kj", q - p, np.nan_to_num(mixture.residuals(rows)))
             steps.append((mixture, step * np.sqrt(len(step) / (np.sum(step**2) + 1e-30))))
         return TiltedStep(steps, diagnostics)
 
-    def _maximize(self, statistics: Any) -> None:
+    def _maximize(self, context: Any, statistics: Any) -> None:
         for mixture, step in statistics:
             d = step.shape[1]
             mixture.means[:, :d] += GRADIENT_STEP * step * np.sqrt(mixture.variances[:, :d])
 
 
 def near_boundary(kind: type, X: np.ndarray, y: np.ndarray, seed: int) -> Any:
-    """Return a model that fits a resample of X, half of it drawn by a first classifier's doubt."""
-    doubt = 1 - csfm.SFMClassifier(kind(), random_state=seed).fit(X, y).predict_proba(X).max(axis=1)
-    rows = np.random.default_rng(seed).choice(len(y), len(y), p=doubt / doubt.sum())
+    """Return a model that fits a resample of X, half of it drawn where a first fit is unsure."""
+    uncertainty = 1 - csfm.SFMClassifier(kind(), random_state=seed).fit(X, y).predict_proba(X).max(
+        axis=1
+    )
+    rows = np.random.default_rng(seed).choice(len(y), len(y), p=uncertainty / uncertainty.sum())
 
     class NearBoundary(kind):
         def _fit(self, context: Any, data: Any, seed: int) -> None:

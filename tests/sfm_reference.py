@@ -49,7 +49,10 @@ def objective_value(vectors, weights, objective, u):
     if u.shape[1] == 1:
         margins = np.concatenate([-margins, margins], axis=2) / np.sqrt(2)
     row_weights = np.ones(len(vectors)) if objective.weights is None else objective.weights
-    value = np.sum((u - (0 if objective.prior_mean is None else objective.prior_mean)) ** 2) / 2
+    moved = u - (0 if objective.prior_mean is None else objective.prior_mean)
+    value = np.sum(moved**2) / 2
+    if objective.prior_directions is not None:
+        value += np.sum((objective.prior_directions @ moved) ** 2) / 2
     for row in range(len(vectors)) if objective.rows is None else objective.rows:
         code = objective.codes[row]
         for a, weight in zip(margins[row], row_weights[row] * weights[row], strict=True):

@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from csfm._native.encode cimport Counts, Numbers, csfm_counts, csfm_numbers
 from csfm._native.ensemble cimport Term, csfm_link, csfm_term, read_link
@@ -56,6 +56,9 @@ cdef extern from "api/api.h" nogil:
         csfm_gmm mixture
         const csfm_source *source
         const int64_t *alphabet
+        int64_t n_draws
+        uint64_t seed
+        const csfm_model **against_rest
         void *trained
 
     ctypedef struct csfm_api:
@@ -67,6 +70,8 @@ cdef extern from "api/api.h" nogil:
         const void *sample_tilted
         const void *free_model
         const void *fit_margin
+        const void *fit_generative
+        const void *fit_sfm
 
     const csfm_api *csfm_api_table(const csfm_context *prototype)
 
@@ -83,6 +88,8 @@ def publish(Context prototype not None):
         "sample_tilted": <uintptr_t>table.sample_tilted,
         "free_model": <uintptr_t>table.free_model,
         "fit_margin": <uintptr_t>table.fit_margin,
+        "fit_generative": <uintptr_t>table.fit_generative,
+        "fit_sfm": <uintptr_t>table.fit_sfm,
     }
 
 
@@ -169,6 +176,24 @@ cdef class Handle:
         if alphabet is not None:
             shape = (self.native.shape.n_columns,)
             self.native.alphabet = <const int64_t *>required(alphabet, np.int64, shape)
+
+    def set_draws(self, int64_t n_draws, uint64_t seed):
+        """Make a source's features those of draws, as in the paper's recipe."""
+        if not 1 <= n_draws <= 1_000_000:
+            raise ValueError("The model's arrays do not fit together.")
+        self.native.n_draws, self.native.seed = n_draws, seed
+
+    def set_against_rest(self, list handles, class_shares):
+        """Each handle is a two-class model of one kind, for its class against the rest."""
+        cdef Handle first = handles[0]
+        shape = (self.native.shape.n_classes,)
+        addresses = np.array([handle.address for handle in handles], np.uintp)
+        self.kept += [handles, addresses, class_shares]
+        self.native.against_rest = <const csfm_model **>required(addresses, np.uintp, shape)
+        self.native.class_shares = doubles(class_shares, shape)
+        self.native.kind = first.native.kind
+        self.native.shape.n_hidden = first.native.shape.n_hidden
+        self.native.shape.n_features = first.native.shape.n_features
 
     def set_numbers(self, Numbers numbers not None):
         if numbers.n_columns != self.native.shape.n_columns:

@@ -3,7 +3,9 @@
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy
 
+from csfm._native.optimize cimport csfm_em_result, csfm_em_settings
 from csfm._native.risk cimport Features, csfm_feature_map
 from csfm._native.runtime cimport (
     Context,
@@ -23,33 +25,16 @@ cdef extern from "gmm/ensemble.h" nogil:
         const double *center
         const double *inverse_scale
 
-    ctypedef struct csfm_gmm:
-        int64_t n_components
-        double *weights
-        double *means
-        double *variances
-
     ctypedef struct csfm_gmm_result:
         int64_t n_iterations
         double log_likelihood
         bint converged
-
-    ctypedef struct csfm_gmm_block:
-        const double *slopes
-        const double *offsets
-        double clip, bias, linear, quadratic, square_mean
 
     ctypedef struct csfm_gmm_map:
         csfm_feature_map base
         csfm_gmm_data data
         csfm_gmm_block blocks
         const double *log_posterior
-
-    ctypedef struct csfm_gmm_member:
-        csfm_gmm model
-        int64_t n_axes
-        csfm_gmm_block blocks
-        double sharpness
 
     ctypedef struct csfm_gmm_ensemble:
         csfm_feature_map base
@@ -70,9 +55,12 @@ cdef extern from "gmm/ensemble.h" nogil:
     ctypedef struct csfm_gmm_ensemble_draws:
         csfm_feature_map base
 
-    int64_t csfm_gmm_width(int64_t n_columns)
-    csfm_status csfm_gmm_standardize(
-        csfm_context *, const csfm_rows *, double *, double *, double *nonzero_shares)
+    ctypedef struct csfm_gmm_lengths:
+        pass
+
+    const csfm_gmm_lengths CSFM_GMM_LENGTHS
+    csfm_gmm_block csfm_gmm_residual_blocks(const csfm_gmm *, int64_t, csfm_gmm_lengths, double *)
+    void csfm_gmm_add_past(const csfm_gmm *, int64_t n_columns, double n_rows, double *statistics)
     csfm_status csfm_gmm_start(csfm_context *, const csfm_gmm_data *, uint64_t seed, csfm_gmm *)
     csfm_status csfm_gmm_fit(
         csfm_context *, const csfm_gmm_data *, int64_t, double, csfm_gmm *, csfm_gmm_result *)
@@ -97,8 +85,36 @@ cdef extern from "gmm/ensemble.h" nogil:
 cdef extern from "gmm/tile_kernels.h" nogil:
     int64_t csfm_gmm_tile_bytes(int64_t n_columns)
 
-cdef enum:
-    MAX_MEMBERS = 64
+cdef extern from "gmm/scales.h" nogil:
+    csfm_status csfm_gmm_standardize(
+        csfm_context *, const csfm_rows *, double *, double *, double *nonzero_shares)
+    csfm_status csfm_gmm_discount_outliers(csfm_context *, const csfm_rows *, double *, double *)
+    csfm_status csfm_gmm_share_sparse_scale(
+        csfm_context *, int64_t, const double *, const double *, double *, double *total_variance)
+    int64_t csfm_gmm_spread_size(int64_t n_rows, int64_t n_columns)
+    int64_t csfm_gmm_scales_bytes(int64_t n_rows, int64_t n_columns)
+
+cdef extern from "gmm/members.h" nogil:
+    enum:
+        CSFM_MAX_SIZES, CSFM_MAX_MEMBERS
+
+    int64_t csfm_gmm_ensemble_sample_size(int64_t n_rows, int64_t n_columns)
+    int64_t csfm_gmm_ensemble_sample_row(int64_t n_rows, int64_t sample_size, int64_t i)
+    int64_t csfm_gmm_axes_wanted(int64_t largest_size, int64_t n_columns)
+    int64_t csfm_gmm_axes_bytes(int64_t n_rows, int64_t n_columns, int64_t n_axes)
+    csfm_status csfm_gmm_find_axes(csfm_context *, const csfm_gmm_data *, double, csfm_gmm_axes *)
+    int64_t csfm_gmm_choose_members(const int64_t *, int64_t, int64_t, int64_t, csfm_gmm_member *)
+    csfm_status csfm_gmm_fit_members(
+        csfm_context *, const csfm_gmm_data *, const csfm_gmm_axes *, csfm_em_settings,
+        csfm_gmm_member *, int64_t n_members, csfm_em_result *)
+    void csfm_gmm_free_members(csfm_context *, csfm_gmm_member *, int64_t n_members)
+    csfm_gmm_block csfm_gmm_shared_block(double total_variance)
+    int64_t csfm_gmm_ensemble_n_statistics(const csfm_gmm_ensemble *)
+    csfm_status csfm_gmm_ensemble_expect(
+        csfm_context *, const csfm_gmm_ensemble *, const double *weights, double *statistics)
+    void csfm_gmm_ensemble_maximize(double *, double n_past_rows, const csfm_gmm_ensemble *)
+
+MAX_SIZES = CSFM_MAX_SIZES
 
 
 def width(int64_t n_columns):
@@ -106,9 +122,10 @@ def width(int64_t n_columns):
 
 
 def fit_bytes(int64_t n_rows, int64_t n_columns, int64_t n_components):
-    """Return the most that standardize, start, fit or expect allocates."""
+    """Return the most that the scales, start, fit or expect allocates."""
     n_columns = max(n_columns, 1)
-    return max(csfm_gmm_start_bytes(n_rows, n_columns, n_components),
+    return max(csfm_gmm_scales_bytes(n_rows, n_columns),
+               csfm_gmm_start_bytes(n_rows, n_columns, n_components),
                csfm_gmm_pass_bytes(n_rows, n_columns, n_components, True))
 
 
@@ -151,6 +168,36 @@ cdef csfm_gmm_block read_blocks(form, int64_t n_components, int64_t n_columns) e
     )
 
 
+cdef object copy_doubles(const double *values, tuple shape):
+    array = np.empty(shape)
+    if array.size:
+        memcpy(output(array, np.float64, shape), values, array.nbytes)
+    return array
+
+
+cdef tuple copy_blocks(csfm_gmm_block blocks, tuple shape):
+    return (copy_doubles(blocks.slopes, shape), copy_doubles(blocks.offsets, shape), blocks.clip,
+            blocks.bias, blocks.linear, blocks.quadratic, blocks.square_mean)
+
+
+cdef tuple copy_member(const csfm_gmm_member *member, int64_t n_columns):
+    """Its axes, the arrays of its mixture, the fields of its blocks, and its sharpness."""
+    cdef const csfm_gmm *model = &member.model
+    shape = (model.n_components, csfm_gmm_width(member.n_axes or n_columns))
+    mixture = (copy_doubles(model.weights, shape[:1]), copy_doubles(model.means, shape),
+               copy_doubles(model.variances, shape))
+    return member.n_axes, mixture, copy_blocks(member.blocks, shape), member.sharpness
+
+
+def residual_blocks(mixture, int64_t n_columns):
+    """Return the fields of the blocks in a single mixture's feature map."""
+    cdef csfm_gmm model = read_model(mixture, n_columns)
+    storage = np.zeros((2, *mixture.means.shape))
+    cdef double *out = <double *>output(storage, np.float64, storage.shape)
+    cdef csfm_gmm_block blocks = csfm_gmm_residual_blocks(&model, n_columns, CSFM_GMM_LENGTHS, out)
+    return copy_blocks(blocks, mixture.means.shape)
+
+
 def standardize(Context context not None, Rows rows not None, mixture):
     """Fill in the mixture's center and inverse_scale, and return each column's non-zero share."""
     cdef csfm_gmm_data data = read_data(rows, mixture)
@@ -161,6 +208,14 @@ def standardize(Context context not None, Rows rows not None, mixture):
             &context.native, &data.rows, <double *>data.center, <double *>data.inverse_scale, out)
     context.check(status)
     return nonzero_shares
+
+
+def discount_outliers(Context context not None, Rows rows not None, scales):
+    cdef csfm_gmm_data data = read_data(rows, scales)
+    with nogil:
+        status = csfm_gmm_discount_outliers(
+            &context.native, &data.rows, <double *>data.center, <double *>data.inverse_scale)
+    context.check(status)
 
 
 def start(Context context not None, Rows rows not None, mixture, uint64_t seed):
@@ -195,19 +250,32 @@ def expect(Context context not None, Rows rows not None, mixture, responsibiliti
     return statistics
 
 
-def maximize(statistics, int64_t n_columns, mixture):
+def maximize(statistics, int64_t n_columns, mixture, double n_past_rows=0):
+    """Run the M-step in place. For online EM, the mixture as it is stands for the past rows."""
     cdef csfm_gmm model = read_model(mixture, n_columns)
     shape = (csfm_gmm_n_statistics(model.n_components, n_columns),)
-    csfm_gmm_maximize(<double *>required(statistics, np.float64, shape), n_columns, &model)
+    cdef double *sums = <double *>output(statistics, np.float64, shape)
+    if n_past_rows:
+        csfm_gmm_add_past(&model, n_columns, n_past_rows, sums)
+    csfm_gmm_maximize(sums, n_columns, &model)
 
 
-def sample_size(int64_t n_rows, int64_t n_columns, int64_t n_components):
-    return csfm_gmm_sample_size(n_rows, max(n_columns, 1), n_components)
-
-
-def sample_rows(int64_t n_rows, int64_t size, uint64_t seed):
-    """Return the rows from which `start` would choose the first means."""
+def rows_for_start(int64_t n_rows, int64_t n_columns, int64_t n_components, uint64_t seed):
+    """Return the only rows that `start` reads. Given just these, it reads them all."""
+    cdef int64_t size = csfm_gmm_sample_size(n_rows, max(n_columns, 1), n_components)
     return np.array([csfm_gmm_sample_row(n_rows, size, seed, i) for i in range(size)], np.int64)
+
+
+def rows_for_outliers(int64_t n_rows, int64_t n_columns):
+    """Likewise for discount_outliers."""
+    cdef int64_t size = csfm_gmm_spread_size(n_rows, max(n_columns, 1))
+    return np.array([csfm_gmm_sample_row(n_rows, size, 0, i) for i in range(size)], np.int64)
+
+
+def rows_for_ensemble(int64_t n_rows, int64_t n_columns):
+    """Likewise for find_axes and fit_members."""
+    cdef int64_t size = csfm_gmm_ensemble_sample_size(n_rows, max(n_columns, 1))
+    return np.array([csfm_gmm_ensemble_sample_row(n_rows, size, i) for i in range(size)], np.int64)
 
 
 def posterior(Context context not None, Rows rows not None, mixture):
@@ -262,27 +330,115 @@ cdef class MixtureFeatures(Features):
         self.native = &self.map.base
 
 
-def ensemble_sizes(int64_t n_rows, int64_t n_columns, list members):
-    """Given each member's (components, axes), return the features, the scratch that they need on
-    each thread, and the bytes that inferring them allocates."""
-    cdef csfm_gmm_member sizes[MAX_MEMBERS]
+cdef int64_t choose_members(sizes, int64_t d, int64_t n_axes, csfm_gmm_member *out) except 0:
+    cdef int64_t rising[CSFM_MAX_SIZES]
+    if not (1 <= len(sizes) <= MAX_SIZES and min(sizes) >= 1):
+        raise ValueError(f"An ensemble has 1 to {MAX_SIZES} sizes, each at least 1.")
+    for i, size in enumerate(sorted(sizes)):
+        rising[i] = size
+    return csfm_gmm_choose_members(rising, len(sizes), d, n_axes, out)
+
+
+def ensemble_sizes(int64_t n_rows, int64_t d, sizes):
+    """Return the most that an ensemble may have: axes, members, components and features; then the
+    bytes of the features' scratch on each thread, of inferring them, and of the fit."""
+    cdef csfm_gmm_member members[CSFM_MAX_MEMBERS]
     cdef csfm_gmm_ensemble ensemble
-    if len(members) > MAX_MEMBERS:
-        raise ValueError(f"An ensemble has at most {MAX_MEMBERS} mixtures.")
-    for m, member in enumerate(members):
-        sizes[m].model.n_components, sizes[m].n_axes = member
-    ensemble.data.rows.n_rows, ensemble.data.rows.n_columns = n_rows, n_columns
-    ensemble.members, ensemble.n_members = sizes, len(members)
-    ensemble.n_axes = max([n_axes for _, n_axes in members])
+    cdef int64_t m, n_axes = csfm_gmm_axes_wanted(max(sizes), d)
+    cdef int64_t n_sampled = csfm_gmm_ensemble_sample_size(n_rows, max(d, 1))
+    ensemble.data.rows.n_rows, ensemble.data.rows.n_columns, ensemble.n_axes = n_rows, d, n_axes
+    ensemble.members, ensemble.n_members = members, choose_members(sizes, d, n_axes, members)
     csfm_gmm_ensemble_init(&ensemble)
-    return ensemble.base.n_features, ensemble.base.scratch_bytes, csfm_gmm_ensemble_bytes(&ensemble)
+    em_bytes = max([
+        fit_bytes(n_sampled, members[m].n_axes or d, members[m].model.n_components)
+        for m in range(ensemble.n_members)
+    ])
+    sample_bytes = 8 * n_sampled * (n_axes + d * (n_sampled < n_rows and members[0].n_axes == 0))
+    fitting = sample_bytes + max(
+        em_bytes, csfm_gmm_axes_bytes(n_rows, d, n_axes), csfm_gmm_scales_bytes(n_rows, d))
+    return (n_axes, ensemble.n_members, ensemble.n_components, ensemble.base.n_features,
+            ensemble.base.scratch_bytes, csfm_gmm_ensemble_bytes(&ensemble), fitting)
+
+
+def find_axes(Context context not None, Rows rows not None, scales, nonzero_shares, sizes):
+    """Give the sparse columns one scale, in place. Return the total variance, the principal axes
+    that mixtures of these sizes use, and the variance along each."""
+    cdef csfm_gmm_data data = read_data(rows, scales)
+    cdef int64_t d = data.rows.n_columns
+    cdef const double *shares = <const double *>required(nonzero_shares, np.float64, (width(d),))
+    cdef double total_variance = 0
+    cdef csfm_gmm_axes axes
+    axes.count = csfm_gmm_axes_wanted(max(sizes), d)
+    storage = np.empty((1 + d, axes.count))
+    axes.variances = <double *>output(storage, np.float64, storage.shape)
+    axes.directions = axes.variances + axes.count
+    with nogil:
+        csfm_gmm_share_sparse_scale(
+            &context.native, d, data.center, shares, <double *>data.inverse_scale, &total_variance)
+        status = csfm_gmm_find_axes(&context.native, &data, total_variance, &axes)
+    context.check(status)
+    return (total_variance, copy_doubles(axes.directions, (d, axes.count)),
+            copy_doubles(axes.variances, (axes.count,)))
+
+
+def shared_block(double total_variance):
+    """Return the bias of an ensemble's map, and its factor on the standardised row."""
+    cdef csfm_gmm_block block = csfm_gmm_shared_block(total_variance)
+    return block.bias, block.linear
+
+
+def fit_members(Context context not None, Rows rows not None, ensemble, sizes, max_iter, tol, seed):
+    """Return the members as copy_member gives them, the most iterations, and if all converged."""
+    cdef csfm_gmm_data data = read_data(rows, ensemble)
+    cdef int64_t d = data.rows.n_columns
+    cdef csfm_gmm_axes axes = csfm_gmm_axes(ensemble.axes.shape[1], NULL, NULL)
+    axes.directions = <double *>required(ensemble.axes, np.float64, (d, axes.count))
+    cdef csfm_gmm_member members[CSFM_MAX_MEMBERS]
+    cdef int64_t n_members = choose_members(sizes, d, axes.count, members)
+    cdef csfm_em_settings settings = csfm_em_settings(max_iter, tol, seed)
+    cdef csfm_em_result result
+    with nogil:
+        status = csfm_gmm_fit_members(
+            &context.native, &data, &axes, settings, members, n_members, &result)
+    try:
+        context.check(status)
+        copies = [copy_member(members + m, d) for m in range(n_members)]
+    finally:
+        csfm_gmm_free_members(&context.native, members, n_members)
+    return copies, result.n_iterations, result.converged
+
+
+cdef read_members(parts, int64_t n_columns, csfm_gmm_ensemble *ensemble, csfm_gmm_member *out):
+    """Return the members, which must be kept as long as the ensemble."""
+    members = tuple(parts.members)
+    ensemble.data.rows.n_columns = n_columns
+    ensemble.n_axes, ensemble.n_members, ensemble.members = parts.axes.shape[1], len(members), out
+    if not (1 <= len(members) <= CSFM_MAX_MEMBERS
+            and all([0 <= member.n_axes <= ensemble.n_axes for member in members])):
+        raise ValueError("The ensemble's mixtures do not fit its axes.")
+    for m, member in enumerate(members):
+        d = member.n_axes or n_columns
+        out[m].n_axes, out[m].sharpness = member.n_axes, member.sharpness
+        out[m].model = read_model(member.mixture, d)
+        out[m].blocks = read_blocks(member.blocks, out[m].model.n_components, d)
+    return members
+
+
+def maximize_members(statistics, int64_t n_columns, parts, double n_past_rows=0):
+    """Like maximize, for an ensemble."""
+    cdef csfm_gmm_member members[CSFM_MAX_MEMBERS]
+    cdef csfm_gmm_ensemble ensemble
+    read_members(parts, n_columns, &ensemble, members)
+    shape = (csfm_gmm_ensemble_n_statistics(&ensemble),)
+    cdef double *sums = <double *>output(statistics, np.float64, shape)
+    csfm_gmm_ensemble_maximize(sums, n_past_rows, &ensemble)
 
 
 cdef class EnsembleFeatures(Features):
     """One vector for each row, from the blocks of all the members' components."""
 
     cdef csfm_gmm_ensemble ensemble
-    cdef csfm_gmm_member members[MAX_MEMBERS]
+    cdef csfm_gmm_member members[CSFM_MAX_MEMBERS]
     cdef object arrays
     cdef readonly object latent, inverse_norms
 
@@ -298,26 +454,24 @@ cdef class EnsembleFeatures(Features):
     def n_components(self):
         return self.ensemble.n_components
 
+    def expect(self, Context context not None, weights):
+        """Return the statistics of all the members, under weights that add up to 1 for a row."""
+        shape = (self.ready().n_rows, self.ensemble.n_components)
+        cdef const double *given = <const double *>required(weights, np.float64, shape)
+        statistics = np.empty(csfm_gmm_ensemble_n_statistics(&self.ensemble))
+        cdef double *out = <double *>output(statistics, np.float64, statistics.shape)
+        with nogil:
+            status = csfm_gmm_ensemble_expect(&context.native, &self.ensemble, given, out)
+        context.check(status)
+        return statistics
+
     cdef read(self, Rows rows, parts):
         cdef csfm_gmm_ensemble *ensemble = &self.ensemble
-        cdef csfm_gmm_member *native
-        members = tuple(parts.members)
-        self.arrays = rows, parts, members
+        d = rows.native.n_columns
         ensemble.data = read_data(rows, parts)
+        self.arrays = rows, parts, read_members(parts, d, ensemble, self.members)
         ensemble.shared = csfm_gmm_block(NULL, NULL, 0, parts.bias, parts.linear, 0, 0)
-        ensemble.n_axes, ensemble.n_members = parts.axes.shape[1], len(members)
-        shape = (rows.native.n_columns, ensemble.n_axes)
-        ensemble.axes = <const double *>required(parts.axes, np.float64, shape)
-        if not (1 <= len(members) <= MAX_MEMBERS
-                and all([0 <= member.n_axes <= ensemble.n_axes for member in members])):
-            raise ValueError("The ensemble's mixtures do not fit its axes.")
-        for m, member in enumerate(members):
-            native = &self.members[m]
-            native.n_axes, native.sharpness = member.n_axes, member.sharpness
-            n_columns = member.n_axes or rows.native.n_columns
-            native.model = read_model(member.mixture, n_columns)
-            native.blocks = read_blocks(member.blocks, native.model.n_components, n_columns)
-        ensemble.members = self.members
+        ensemble.axes = <const double *>required(parts.axes, np.float64, (d, ensemble.n_axes))
         csfm_gmm_ensemble_init(ensemble)
 
     cdef csfm_gmm_inference allocate(self) except *:

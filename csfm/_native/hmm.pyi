@@ -9,6 +9,9 @@ from csfm._native.runtime import Context
 _Floats: TypeAlias = NDArray[np.float64]
 
 MAX_STATES: int
+MIN_PROBABILITY: float
+PSEUDO_COUNT: float
+PAIR_WEIGHT: float
 
 def width(n_states: int) -> int: ...
 def pass_bytes(n_rows: int, longest: int, n_states: int, n_symbols: int) -> int: ...
@@ -21,6 +24,19 @@ def source_sizes(
     n_outputs: int,
     n_slots: int,
 ) -> tuple[int, int, int]: ...
+def default_map(n_symbols: int) -> tuple[int, float]: ...
+def maximize(counts: _Floats, n_states: int) -> _Floats: ...
+def fit(
+    context: Context,
+    rows: Any,
+    symbol_counts: _Floats,
+    n_states: int,
+    max_iter: int,
+    tol: float,
+    seed: int,
+) -> tuple[_Floats, int, bool]: ...
+def moments(features: Table) -> _Floats: ...
+def scale_map(sums: _Floats, n_pairs: int, pair_weight: float) -> tuple[_Floats, _Floats]: ...
 
 class Paths(Source):
     def __init__(

@@ -3,9 +3,19 @@
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
+from csfm._native.optimize cimport csfm_em_result, csfm_em_settings, interrupt
 from csfm._native.risk cimport Source, Table, csfm_sample_source_bytes, csfm_source, csfm_table
-from csfm._native.runtime cimport Context, address, csfm_context, csfm_status, output
+from csfm._native.runtime cimport (
+    CSFM_OK,
+    Context,
+    address,
+    csfm_context,
+    csfm_status,
+    output,
+    required,
+)
 
 
 cdef extern from "hmm/hmm.h" nogil:
@@ -29,7 +39,7 @@ cdef extern from "hmm/hmm.h" nogil:
         double bias
         const double *expected_counts
 
-    int CSFM_HMM_MOST_STATES
+    int CSFM_HMM_MAX_STATES
     int64_t csfm_hmm_width(int64_t n_states)
     bint csfm_sequences_valid(const csfm_sequences *, int64_t n_entries, int64_t n_symbols)
     csfm_status csfm_hmm_expect(csfm_context *, const csfm_hmm *, const csfm_sequences *, double *)
@@ -44,7 +54,24 @@ cdef extern from "hmm/hmm.h" nogil:
     csfm_source csfm_hmm_source_base(const csfm_hmm_source *, bint is_raw, int64_t longest)
     int64_t csfm_hmm_map_counts_bytes(const csfm_source *)
 
-MAX_STATES = CSFM_HMM_MOST_STATES
+cdef extern from "hmm/fit.h" nogil:
+    const double CSFM_MIN_PROBABILITY, CSFM_HMM_PSEUDO_COUNT, CSFM_HMM_PAIR_WEIGHT
+
+    ctypedef struct csfm_hmm_data:
+        const double *symbol_counts
+        csfm_status (*expect)(csfm_context *, void *, const csfm_hmm *, double *) noexcept nogil
+        void *data
+
+    csfm_status csfm_hmm_expect_rows(csfm_context *, void *, const csfm_hmm *, double *) noexcept
+    csfm_status csfm_hmm_fit(
+        csfm_context *, csfm_hmm_data, csfm_em_settings, const csfm_hmm *, csfm_em_result *)
+    void csfm_hmm_maximize(const double *counts, const csfm_hmm *)
+    csfm_hmm_source csfm_hmm_default_map(csfm_hmm)
+    void csfm_hmm_add_moments(const csfm_table *, double *moments)
+    void csfm_hmm_scale_map(const double *, int64_t, int64_t n_pairs, double, double *, double *)
+
+MAX_STATES, MIN_PROBABILITY = CSFM_HMM_MAX_STATES, CSFM_MIN_PROBABILITY
+PSEUDO_COUNT, PAIR_WEIGHT = CSFM_HMM_PSEUDO_COUNT, CSFM_HMM_PAIR_WEIGHT
 
 
 def width(int64_t n_states):
@@ -70,8 +97,82 @@ def source_sizes(n_rows, longest, n_states, n_symbols, n_pairs, n_outputs, n_slo
     return base.n_features, csfm_hmm_map_counts_bytes(&base), sample_bytes
 
 
+def default_map(int64_t n_symbols):
+    """Return the number of 2-gram features, and the bias."""
+    cdef csfm_hmm_source form = csfm_hmm_default_map(csfm_hmm(1, n_symbols, NULL))
+    return form.n_pairs, form.bias
+
+
+cdef csfm_hmm writable_model(table, int64_t n_states) except *:
+    if not (1 <= n_states <= MAX_STATES and len(table) > n_states + 2):
+        raise ValueError("The table does not fit its states.")
+    cdef double *cells = <double *>output(table, np.float64, (len(table), width(n_states)))
+    return csfm_hmm(n_states, len(table) - n_states - 2, cells)
+
+
+def maximize(counts not None, int64_t n_states):
+    """Return the table that the M-step makes of these counts."""
+    table = np.zeros(counts.shape)
+    cdef csfm_hmm model = writable_model(table, n_states)
+    csfm_hmm_maximize(<const double *>required(counts, np.float64, table.shape), &model)
+    return table
+
+
+cdef csfm_status call_expect(
+    csfm_context *ctx, void *data, const csfm_hmm *model, double *sums
+) noexcept with gil:
+    context, expect, table = <tuple>data
+    try:
+        counts, sums[table.size] = expect(table)
+        memcpy(sums, required(counts, np.float64, table.shape), table.nbytes)
+    except BaseException as error:
+        return interrupt(context, error)
+    return CSFM_OK
+
+
+def fit(Context context not None, rows, symbol_counts, n_states, max_iter, tol, seed):
+    """Return the fitted table, the iterations, and whether they converged.
+
+    The rows are Paths or, where they lie elsewhere, a function like Paths.expect of a table.
+    """
+    table = np.zeros((2 + n_states + len(symbol_counts), width(n_states)))
+    cdef csfm_hmm model = writable_model(table, n_states)
+    cdef tuple remote = (context, rows, table)
+    cdef csfm_hmm_data data = csfm_hmm_data(NULL, call_expect, <void *>remote)
+    data.symbol_counts = <const double *>required(symbol_counts, np.float64, (model.n_symbols,))
+    if isinstance(rows, Paths):
+        if (<Paths>rows).source.model.n_symbols != model.n_symbols:
+            raise ValueError("The sequences and the model's table do not fit together.")
+        data.expect, data.data = csfm_hmm_expect_rows, &(<Paths>rows).source.rows
+    cdef csfm_em_settings settings = csfm_em_settings(max_iter, tol, seed)
+    cdef csfm_em_result result
+    with nogil:
+        status = csfm_hmm_fit(&context.native, data, settings, &model, &result)
+    context.check(status)
+    return table, result.n_iterations, result.converged
+
+
+def moments(Table features not None):
+    """Return the sums and the sums of squares of features that are not scaled yet."""
+    if features.columns is not None or features.ready().n_features < 1:
+        raise ValueError("The features are not an HMM's.")
+    sums = np.zeros((2, features.shape[1]))
+    csfm_hmm_add_moments(&features.table, <double *>output(sums, np.float64, sums.shape))
+    return sums
+
+
+def scale_map(sums not None, int64_t n_pairs, double pair_weight):
+    """Return the map's center and scale, given the moments of all the rows."""
+    n = sums.shape[1] - 1
+    center, scale = np.empty(n), np.empty(n)
+    csfm_hmm_scale_map(
+        <const double *>required(sums, np.float64, (2, n + 1)), n + 1, n_pairs, pair_weight,
+        <double *>output(center, np.float64, (n,)), <double *>output(scale, np.float64, (n,)))
+    return center, scale
+
+
 cdef class Paths(Source):
-    """Sequences under a table, which may be changed in place between calls."""
+    """Sequences under a table."""
 
     cdef csfm_hmm_source source
     cdef object arrays, map_arrays

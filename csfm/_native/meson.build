@@ -7,7 +7,7 @@ if numpy_headers == ''
 endif
 
 foreach name : [
-  'runtime', 'ledger', 'optimize', 'risk', 'gmm', 'lda', 'hmm', 'qp', 'margin', 'pairwise', 'graph',
+  'runtime', 'ledger', 'risk', 'gmm', 'lda', 'hmm', 'sfm', 'qp', 'margin', 'pairwise', 'graph',
   'encode', 'trees', 'ensemble', 'api',
 ]
   python.extension_module(

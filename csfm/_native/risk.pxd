@@ -19,6 +19,21 @@ cdef extern from "risk/source.h" nogil:
 
     int64_t csfm_sample_source_bytes(const csfm_source *, int64_t n_outputs, int64_t n_slots)
 
+cdef extern from "risk/train.h" nogil:
+    ctypedef struct csfm_round:
+        double objective
+        double diagnostics[4]
+
+    ctypedef struct csfm_trained:
+        double *u
+        double *mean_features
+        csfm_round *history
+        int64_t n_records
+        bint converged, is_last_round_undone
+
+
+cdef list copy_history(const csfm_trained *trained)
+
 
 cdef class Features:
     cdef const csfm_feature_map *native

@@ -7,6 +7,9 @@ from csfm._native.runtime import Context
 
 _Floats: TypeAlias = NDArray[np.float64]
 
+MAX_ITERATIONS: int
+MAX_TRIES: int
+STAGE_TOLERANCE: float
 LOSSES: tuple[str, ...]
 SAMPLERS: tuple[str, ...]
 
@@ -51,3 +54,13 @@ class Source:
     def sample(
         self, context: Context, tilt: Any, table: Table | None = None
     ) -> tuple[_Floats, _Floats]: ...
+
+def train(
+    context: Context,
+    model: Any,
+    labels: tuple[NDArray[np.int32], _Floats | None, _Floats | None],
+    settings: Any,
+    seed: int,
+    u: _Floats,
+    prior: tuple[_Floats | None, _Floats | None] = ...,
+) -> tuple[list[tuple[float, list[float]]], _Floats, bool, bool]: ...

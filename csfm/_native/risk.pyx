@@ -3,12 +3,26 @@
 import numpy as np
 
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
 
-from csfm._native.optimize cimport csfm_lbfgs_limits, csfm_lbfgs_result
-from csfm._native.runtime cimport Context, address, csfm_context, csfm_status, output, required
+from csfm._native.optimize cimport csfm_lbfgs_limits, csfm_lbfgs_result, interrupt
+from csfm._native.runtime cimport (
+    CSFM_OK,
+    Context,
+    address,
+    csfm_context,
+    csfm_status,
+    output,
+    required,
+)
 
 
 cdef extern from "risk/objective.h" nogil:
+    ctypedef struct csfm_prior:
+        const double *mean
+        int64_t n_directions
+        const double *directions
+
     ctypedef struct csfm_objective:
         const csfm_feature_map *features
         int64_t n_outputs, n_rows
@@ -19,7 +33,7 @@ cdef extern from "risk/objective.h" nogil:
         double labeled_cost, disagreement_cost, share_cost
         const double *shares
         const double *predicted_shares
-        const double *prior_mean
+        csfm_prior prior
 
     int64_t csfm_minimize_bytes(const csfm_feature_map *, int64_t n_outputs)
     int64_t csfm_tiles_bytes(const csfm_feature_map *, int64_t n_outputs, int64_t, int64_t n_sums)
@@ -54,6 +68,42 @@ cdef extern from "risk/source.h" nogil:
         csfm_context *, const csfm_source *, const csfm_tilt *, csfm_table *, double *weights,
         double *sums)
 
+cdef extern from "risk/train.h" nogil:
+    enum:
+        CSFM_MAX_DESCENT_STEPS, CSFM_MAX_TRIES
+    const double CSFM_STAGE_TOLERANCE
+
+    ctypedef struct csfm_labels:
+        int64_t n_rows, n_classes
+        const int32_t *codes
+        const double *weights
+        const double *prior
+
+    ctypedef struct csfm_training:
+        int loss
+        double cost, unlabeled_weight, share_stiffness
+        int64_t n_restarts, n_rounds
+        bint stops_without_gain
+        csfm_tilt tilt
+        csfm_prior prior
+
+    ctypedef struct csfm_generative:
+        int64_t n_features
+        const csfm_feature_map *features
+        const csfm_feature_map *tilted
+        csfm_status (*evaluate)(
+            csfm_context *, csfm_generative *, const csfm_objective *, const double *, double *,
+            double *) noexcept nogil
+        csfm_status (*feed_back)(
+            csfm_context *, csfm_generative *, const csfm_tilt *, double *) noexcept nogil
+        void *data
+
+    csfm_status csfm_train(
+        csfm_context *, csfm_generative *, const csfm_labels *, const csfm_training *,
+        csfm_trained *)
+
+MAX_ITERATIONS, MAX_TRIES = CSFM_MAX_DESCENT_STEPS, CSFM_MAX_TRIES
+STAGE_TOLERANCE = CSFM_STAGE_TOLERANCE
 LOSSES = ("gibbs", "convex", "joint")
 SAMPLERS = ("exact", "rejection", "importance")
 
@@ -107,6 +157,15 @@ cdef csfm_tilt read_tilt(object tilt, int64_t n_rows, int64_t n_features) except
     return native
 
 
+cdef csfm_prior read_prior(mean, directions, tuple shape) except *:
+    cdef csfm_prior prior
+    prior.mean = <const double *>address(mean, np.float64, shape)
+    prior.n_directions = 0 if directions is None else len(directions)
+    prior.directions = <const double *>address(
+        directions, np.float64, (prior.n_directions, shape[0]))
+    return prior
+
+
 cdef csfm_objective read_objective(const csfm_feature_map *features, objective, u) except *:
     cdef csfm_objective native
     read_u(u, features.n_features)
@@ -123,7 +182,7 @@ cdef csfm_objective read_objective(const csfm_feature_map *features, objective, 
     shape = (max(u.shape[1], 2),)
     native.shares = <const double *>address(objective.shares, np.float64, shape)
     native.predicted_shares = <const double *>address(objective.predicted_shares, np.float64, shape)
-    native.prior_mean = <const double *>address(objective.prior_mean, np.float64, u.shape)
+    native.prior = read_prior(objective.prior_mean, objective.prior_directions, u.shape)
     return native
 
 
@@ -257,3 +316,108 @@ cdef class Source:
                 &context.native, self.native, &native, vectors, weights, out)
         context.check(status)
         return sums[:self.native.n_statistics], sums[self.native.n_statistics:]
+
+
+cdef object copy_of(const double *values, tuple shape):
+    if not values:
+        return None
+    array = np.empty(shape)
+    memcpy(output(array, np.float64, shape), values, array.nbytes)
+    return array
+
+
+cdef list copy_history(const csfm_trained *trained):
+    """The objective and the diagnostics of each round."""
+    return [(trained.history[i].objective, trained.history[i].diagnostics)
+            for i in range(trained.n_records)]
+
+
+cdef const csfm_feature_map *read_features(Features features, n_rows, n_features) except? NULL:
+    if features is None:
+        return NULL
+    if features.shape != (n_rows, n_features):
+        raise ValueError("The features do not fit the labels and the weights.")
+    return features.native
+
+
+cdef csfm_status call_feed_back(
+    csfm_context *ctx, csfm_generative *native, const csfm_tilt *tilt, double *diagnostics
+) noexcept with gil:
+    context, model, n_rows = <tuple>native.data
+    try:
+        sums = model.feed_back(copy_of(tilt.u, (native.n_features, tilt.n_outputs)), tilt.round)
+        memcpy(diagnostics, required(sums, np.float64, (CSFM_N_DIAGNOSTICS,)), sums.nbytes)
+        native.features = read_features(model.features, n_rows, native.n_features)
+        native.tilted = read_features(model.tilted, n_rows, native.n_features)
+    except BaseException as error:
+        return interrupt(context, error)
+    return CSFM_OK
+
+
+cdef csfm_status call_evaluate(
+    csfm_context *ctx, csfm_generative *native, const csfm_objective *terms, const double *u,
+    double *value, double *gradient,
+) noexcept with gil:
+    context, model, _ = <tuple>native.data
+    shape = (native.n_features, terms.n_outputs)
+    try:
+        value[0], slopes = model.evaluate(
+            copy_of(u, shape),
+            terms.rows != NULL,
+            loss=LOSSES[terms.loss],
+            labeled_cost=terms.labeled_cost,
+            disagreement_cost=terms.disagreement_cost,
+            share_cost=terms.share_cost,
+            shares=copy_of(terms.shares, (max(terms.n_outputs, 2),)),
+        )
+        memcpy(gradient, required(slopes, np.float64, shape), slopes.nbytes)
+    except BaseException as error:
+        return interrupt(context, error)
+    return CSFM_OK
+
+
+cdef csfm_labels read_labels(codes, weights, prior, int64_t n_classes) except *:
+    if codes.max() >= n_classes:
+        raise ValueError("The labels do not fit the weights.")
+    return csfm_labels(
+        len(codes),
+        n_classes,
+        <const int32_t *>required(codes, np.int32, (len(codes),)),
+        <const double *>address(weights, np.float64, (len(codes),)),
+        <const double *>address(prior, np.float64, (n_classes,)),
+    )
+
+
+def train(Context context not None, model, labels, settings, seed, u, prior=(None, None)):
+    """Run csfm_train from u, in place, on a model with the fields of csfm_generative.
+
+    `labels` are the codes, the weights and the class prior. `prior` is that on u: its mean and its
+    directions. Return the history, the labeled rows' mean features, whether the descents converged,
+    and whether the last round is undone.
+    """
+    if u.ndim != 2 or u.shape[1] in (0, 2) or settings.n_rounds < 0:
+        raise ValueError("u must be features x outputs, and the rounds not negative.")
+    cdef csfm_labels targets = read_labels(labels[0], labels[1], labels[2], max(u.shape[1], 2))
+    cdef tuple data = (context, model, targets.n_rows)
+    cdef csfm_generative generative = csfm_generative(
+        len(u), read_features(model.features, targets.n_rows, len(u)), NULL, call_evaluate,
+        call_feed_back, <void *>data)
+    cdef csfm_training training
+    memset(&training, 0, sizeof(training))
+    training.loss, training.cost = LOSSES.index(settings.loss), settings.cost
+    training.unlabeled_weight = settings.unlabeled_weight
+    training.share_stiffness = settings.share_stiffness
+    training.n_restarts, training.n_rounds = settings.n_restarts, settings.n_rounds
+    training.stops_without_gain, training.tilt.seed = settings.stops_without_gain, seed
+    training.prior = read_prior(prior[0], prior[1], u.shape)
+
+    mean_features = np.zeros(len(u))
+    history = np.zeros((1 + training.n_rounds) * sizeof(csfm_round) // 8)
+    cdef csfm_trained out
+    out.u = <double *>output(u, np.float64, u.shape)
+    out.mean_features = <double *>output(mean_features, np.float64, mean_features.shape)
+    out.history = <csfm_round *>output(history, np.float64, history.shape)
+    with nogil:
+        status = csfm_train(&context.native, &generative, &targets, &training, &out)
+    context.check(status)
+    return copy_history(&out), mean_features, out.converged, out.is_last_round_undone

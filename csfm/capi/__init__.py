@@ -61,12 +61,10 @@ def to_estimator(address: int, classes: ArrayLike | None = None) -> Any:
     estimator
         The one that Python's ``fit`` gives for the same rows and settings.
     """
-    from csfm import margin
+    from csfm import margin, sfm
 
     is_margin, trained = trained_part(address)
-    if not is_margin:
-        raise ValueError("This is not a margin classifier.")
-    return margin.from_native(trained, classes)
+    return margin.from_native(trained, classes) if is_margin else sfm.from_native(address, classes)
 
 
 class Model:
@@ -76,7 +74,7 @@ class Model:
     ----------
     classifier : fitted classifier
         An AutoClassifier that was fitted on dense or sparse numbers, a margin classifier, or an
-        SFMClassifier on a GMM, LDA or HMM with the default recipe.
+        SFMClassifier on a GMMEnsemble, GMM, LDA or HMM.
 
     Attributes
     ----------

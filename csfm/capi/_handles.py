@@ -16,6 +16,7 @@ from csfm.generative import GMM, HMM, LDA, GMMEnsemble
 from csfm.generative._sequences import Sequences
 from csfm.margin import EfficientMarginClassifier, MarginClassifier, TransductiveClassifier
 from csfm.sfm import SFMClassifier
+from csfm.sfm._voting import Voters
 
 MARGIN_CLASSIFIERS = (EfficientMarginClassifier, MarginClassifier, TransductiveClassifier)
 
@@ -65,22 +66,34 @@ def _of_margin(context: Context, classifier: Any) -> Handle:
 
 
 def _of_sfm(context: Context, classifier: SFMClassifier) -> Handle:
-    """Each model is set up on one empty row, which a native call replaces by its own."""
-    model, n_classes = classifier.model_, len(classifier.classes_)
-    if not isinstance(model, GMM | LDA | HMM) or model._fixed_choice().is_raw:
-        raise ValueError("Native code can use a GMM, LDA or HMM, and only with recipe='default'.")
-    fitted = np.ascontiguousarray(classifier.coef_.T), classifier.class_shares_
+    voters, shares = Voters.of(classifier), classifier.class_shares_
+    if len(shares) < 2 or not isinstance(classifier.model_, GMM | LDA | HMM):
+        raise ValueError("Native code needs two classes, and a GMMEnsemble, GMM, LDA or HMM.")
+    if len(voters.models) == 1:
+        return _of_voter(context, voters.models[0], voters.means[0], shares)
+    pairs = zip(voters.models, voters.means, strict=True)
+    parts = [_of_voter(context, model, u, np.full(2, 0.5)) for model, u in pairs]
+    handle = Handle(context, len(shares), _n_columns(classifier.model_))
+    handle.set_against_rest(parts, shares)
+    return handle
+
+
+def _n_columns(model: Any) -> int:
+    return len(model.alphabet_) if isinstance(model, HMM) else int(model.n_features_in_)
+
+
+def _of_voter(context: Context, model: Any, *fitted: Any) -> Handle:
+    """The model is set up on one empty row, which a native call replaces by its own."""
+    handle = Handle(context, len(fitted[1]), _n_columns(model))
+    if isinstance(model, LDA | HMM) and (choice := model._fixed_choice()).is_raw:
+        handle.set_draws(choice.n_draws, choice.seed)
     if isinstance(model, HMM):
         letters = model.alphabet_
         alphabet = (letters.view(np.uint32) if letters.dtype.kind == "U" else letters).astype(int)
         source = model._source(context, Sequences(np.zeros(2, np.int64), np.zeros(0, np.int32)))
-        handle = Handle(context, n_classes, len(model.emissions_.T))
         handle.set_source(source, len(model.start_), *fitted, alphabet)
         return handle
-    handle, row = (
-        Handle(context, n_classes, model.n_features_in_),
-        sp.csr_array((1, model.n_features_in_)),
-    )
+    row = sp.csr_array((1, model.n_features_in_))
     if isinstance(model, LDA):
         handle.set_source(model._source(context, row), len(model.components_), *fitted)
     elif isinstance(model, GMMEnsemble):

@@ -49,10 +49,10 @@ typedef struct {
 /* What a fit learns from. Each class needs a labeled row whose weight is above 0. */
 typedef struct {
     csfm_batch rows;
-    int64_t n_columns;         /* for sequences, the symbols are 0 .. n_columns - 1 */
-    int64_t n_classes;         /* from 2 to 1000 */
-    const int32_t *codes;      /* [n_rows]: each row's class, or -1 if it is unlabeled */
-    const double *weights;     /* [n_rows], not negative; NULL for ones */
+    int64_t n_columns;     /* for sequences, the symbols are below this, which is at most 2^21 */
+    int64_t n_classes;     /* from 2 to 1000 */
+    const int32_t *codes;  /* [n_rows]: each row's class, or -1 if it is unlabeled */
+    const double *weights; /* [n_rows], not negative; NULL for ones */
     const double *class_prior; /* [n_classes], above 0 and adding up to 1; NULL if unknown */
 } csfm_dataset;
 
@@ -119,6 +119,34 @@ typedef struct {
     uint64_t seed; /* random_state */
 } csfm_margin_settings;
 
+/* In the settings of SFM and its models, a zeroed field takes the default of the Python argument of
+ * the same name. Where that default is not 0, this asks for 0. */
+enum { CSFM_ZERO = -1 };
+
+enum { CSFM_GMM_ENSEMBLE = 0, CSFM_GMM = 1, CSFM_LDA = 2, CSFM_HMM = 3 };
+enum { CSFM_MAX_HIDDEN_SIZES = 8 };
+
+typedef struct {
+    int64_t kind;
+    /* The components, topics or states, and then zeros. An ensemble has several, rising. */
+    int64_t n_hidden[CSFM_MAX_HIDDEN_SIZES];
+    int64_t max_iter;
+    double tol;
+    double topic_prior, word_prior; /* these three are LDA's */
+    int64_t learn_word_prior;
+    uint64_t seed; /* random_state, below 2^32 */
+} csfm_generative_settings;
+
+enum { CSFM_SFM_LOSS_GIBBS = 0, CSFM_SFM_LOSS_CONVEX = 1, CSFM_SFM_LOSS_JOINT = 2 };
+
+typedef struct {
+    csfm_generative_settings model; /* its seed serves the whole fit */
+    double C, unlabeled_weight, beta;
+    int64_t loss;
+    int64_t sampler; /* for LDA and an HMM, which cannot be exact, 0 stands for importance */
+    int64_t n_draws, n_rounds, n_restarts;
+} csfm_sfm_settings;
+
 typedef struct {
     int64_t abi_version, size; /* size is sizeof(csfm_api) in the installed release */
 
@@ -162,6 +190,15 @@ typedef struct {
      */
     int (*fit_margin)(const csfm_fit_options *, const csfm_dataset *, const csfm_margin_settings *,
                       csfm_model **);
+
+    /* Fits a GMMEnsemble, GMM, LDA or HMM to the rows alone; the weights must be NULL. The model
+     * serves sample_hidden, and its predict_proba gives each row's shares of the hidden values. */
+    int (*fit_generative)(const csfm_fit_options *, const csfm_dataset *,
+                          const csfm_generative_settings *, csfm_model **);
+
+    /* SFMClassifier's fit, under the default recipe and on all the rows. */
+    int (*fit_sfm)(const csfm_fit_options *, const csfm_dataset *, const csfm_sfm_settings *,
+                   csfm_model **);
 } csfm_api;
 
 /* Include Python.h first to get these two. They need the GIL, and give NULL with an exception. */

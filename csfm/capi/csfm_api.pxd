@@ -11,6 +11,8 @@ cdef extern from "csfm.h":
         CSFM_METHOD_TSVM, CSFM_METHOD_SSVM, CSFM_METHOD_SPSI, CSFM_START_AUTO
         CSFM_KERNEL_LINEAR, CSFM_KERNEL_RBF, CSFM_KERNEL_PRECOMPUTED
         CSFM_SOLVER_AUTO, CSFM_SOLVER_SMO, CSFM_SOLVER_CD, CSFM_RECIPE_DEFAULT, CSFM_RECIPE_PAPER
+        CSFM_ZERO, CSFM_GMM_ENSEMBLE, CSFM_GMM, CSFM_LDA, CSFM_HMM, CSFM_MAX_HIDDEN_SIZES
+        CSFM_SFM_LOSS_GIBBS, CSFM_SFM_LOSS_CONVEX, CSFM_SFM_LOSS_JOINT
 
     ctypedef struct csfm_options:
         int64_t n_threads, memory_limit
@@ -66,6 +68,19 @@ cdef extern from "csfm.h":
         double C, C_unlabeled, gamma, tol
         uint64_t seed
 
+    ctypedef struct csfm_generative_settings:
+        int64_t kind
+        int64_t n_hidden[8]
+        int64_t max_iter
+        double tol, topic_prior, word_prior
+        int64_t learn_word_prior
+        uint64_t seed
+
+    ctypedef struct csfm_sfm_settings:
+        csfm_generative_settings model
+        double C, unlabeled_weight, beta
+        int64_t loss, sampler, n_draws, n_rounds, n_restarts
+
     ctypedef struct csfm_api:
         int64_t abi_version, size
         int (*solve_qp)(
@@ -92,6 +107,13 @@ cdef extern from "csfm.h":
         int (*fit_margin)(
             const csfm_fit_options *, const csfm_dataset *, const csfm_margin_settings *,
             csfm_model **,
+        ) noexcept nogil
+        int (*fit_generative)(
+            const csfm_fit_options *, const csfm_dataset *, const csfm_generative_settings *,
+            csfm_model **,
+        ) noexcept nogil
+        int (*fit_sfm)(
+            const csfm_fit_options *, const csfm_dataset *, const csfm_sfm_settings *, csfm_model **
         ) noexcept nogil
 
     const csfm_api *csfm_import() except NULL

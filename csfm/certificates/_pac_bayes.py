@@ -11,10 +11,11 @@ import numpy as np
 from csfm._base.arrays import Array, Codes, Floats
 from csfm._base.context import open_context
 from csfm._base.labels import UNLABELED
+from csfm._native.risk import MAX_ITERATIONS, STAGE_TOLERANCE
 from csfm._native.runtime import Context
 from csfm.certificates._theorems import kl_bound
 from csfm.sfm import SFMClassifier
-from csfm.sfm._objective import MAX_ITERATIONS, STAGE_TOLERANCE, Objective
+from csfm.sfm._objective import Objective
 from csfm.sfm._voting import Voters, as_coef
 from csfm.stats import kl_inverse
 

@@ -172,7 +172,7 @@ class CustomModel(GenerativeModel):
             (data.X, hidden, tilted), diagnostics, kept if tilt.keeps_features else None
         )
 
-    def _maximize(self, statistics: tuple[Any, Array, Floats]) -> None:
+    def _maximize(self, context: Context, statistics: tuple[Any, Array, Floats]) -> None:
         self.maximize(*statistics)
 
     def _tabulate(self, data: Items) -> tuple[Array, Table]:

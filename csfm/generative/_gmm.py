@@ -1,6 +1,7 @@
 """A mixture of Gaussians, for tables."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
@@ -12,8 +13,8 @@ from csfm._base.validation import check_integer, check_matrix
 from csfm._native import gmm, risk
 from csfm._native.runtime import Context, Rows
 from csfm.generative._footprint import Footprint, MapShape, RowBytes
-from csfm.generative._gmm_map import Mixture, MixtureMap, Scales, rows_for_spread, spread_bytes
-from csfm.generative._partitions import on_rows, partition_sizes, read_partitioned, take_rows
+from csfm.generative._gmm_map import Mixture, MixtureMap, Scales
+from csfm.generative._partitions import Partitions, on_rows, sample_for
 from csfm.generative._protocol import Defaults, MapChoice, Samples, Tilt, TiltedStep
 from csfm.generative._standalone import StandaloneModel
 
@@ -137,11 +138,11 @@ class GMM(StandaloneModel):
     def _check_size(self) -> None:
         check_integer("n_components", self.n_components, 1, MAX_COMPONENTS)
 
-    def _read(self, X: Samples, *, reset: bool) -> Matrix:
+    def _read(self, X: Samples, *, reset: bool) -> Any:
         self._check_size()
         self._check_iteration_arguments()
         if reset and is_partitioned(X):
-            return read_partitioned(self, X)
+            return Partitions.read(self, X, reset=True)
         return check_matrix(self, X, reset=reset)
 
     def _footprint(self, data: Matrix, choice: MapChoice | None, n_outputs: int = 1) -> Footprint:
@@ -152,7 +153,7 @@ class GMM(StandaloneModel):
             held=RowBytes(8 * (2 * n + 1)),
             copied=RowBytes(8 * d),
             written_out=RowBytes(64 * n * d),
-            fit_bytes=max(em_bytes, spread_bytes(n_rows, d)),
+            fit_bytes=em_bytes,
             model_bytes=model_bytes,
         )
         if choice is None:
@@ -170,7 +171,7 @@ class GMM(StandaloneModel):
 
     def _fit(self, context: Context, data: Matrix, seed: int) -> None:
         self._share_scales(context, data)
-        if is_partitioned(data):
+        if isinstance(data, Partitions):
             self._fit_on_partitions(context, data, seed)
         else:
             self._fit_part(context, data, seed)
@@ -181,9 +182,9 @@ class GMM(StandaloneModel):
     def _measure_columns(self, context: Context, data: Matrix) -> tuple[Scales, Floats]:
         """Return the columns' scales, and the share of each that is not zero."""
         parts, nonzero_shares = zip(*on_rows(context, self, GMM._moments_of, data), strict=True)
-        shares = np.divide(partition_sizes(data), data.shape[0])
+        shares = np.divide(getattr(data, "sizes", data.shape[:1]), data.shape[0])
         scales = Scales.pooled(parts, shares)
-        scales.discount_wild_values(take_rows(self, data, rows_for_spread(*data.shape)))
+        gmm.discount_outliers(context, Rows(sample_for(data, gmm.rows_for_outliers)), scales)
         return scales, shares @ np.array(nonzero_shares)
 
     def _moments_of(self, context: Context, data: Matrix) -> tuple[Scales, Floats]:
@@ -196,15 +197,14 @@ class GMM(StandaloneModel):
         outcome = gmm.fit(context, rows, self._mixture, self.max_iter, self.tol)
         self._record_iterations(context, *outcome)
 
-    def _fit_on_partitions(self, context: Context, X: Matrix, seed: int) -> None:
+    def _fit_on_partitions(self, context: Context, X: Partitions, seed: int) -> None:
         """Follow csfm_gmm_fit, adding up the statistics of the partitions."""
-        n_rows, size = X.shape[0], gmm.sample_size(X.shape[0], X.shape[1], self.n_components)
-        sample = take_rows(self, X, gmm.sample_rows(n_rows, size, seed))
+        n_rows, sample = X.shape[0], sample_for(X, gmm.rows_for_start, self.n_components, seed)
         gmm.start(context, Rows(sample), self._mixture, seed)
         previous, n_iter, converged = -np.inf, 0, False
         while n_iter < self.max_iter and not converged:
             statistics = np.sum(on_rows(context, self, GMM._expect, X), axis=0)
-            self._maximize(statistics)
+            self._maximize(context, statistics)
             converged = bool(abs(statistics[-1] / n_rows - previous) < self.tol)
             previous, n_iter = statistics[-1] / n_rows, n_iter + 1
             context.advance()
@@ -213,8 +213,19 @@ class GMM(StandaloneModel):
     def _expect(self, context: Context, data: Matrix) -> Floats:
         return gmm.expect(context, Rows(data), self._mixture)
 
-    def _maximize(self, statistics: Floats) -> None:
-        gmm.maximize(statistics, self.n_features_in_, self._mixture)
+    def _maximize(self, context: Context, statistics: Floats, n_past_rows: int = 0) -> None:
+        gmm.maximize(statistics, self.n_features_in_, self._mixture, n_past_rows)
+
+    def _update(self, context: Context, data: Matrix, n_past_rows: int, seed: int) -> None:
+        self._maximize(context, self._expect(context, data), n_past_rows)
+
+    def _coarsen(self, data: Matrix) -> Matrix:
+        return self._mixture.coarsen(data)
+
+    def _adopt(self, parts: dict[str, Any]) -> None:
+        [(_, mixture, blocks, _)] = parts["members"]
+        self._mixture = Mixture(*parts["scales"], *mixture)
+        self._map = MixtureMap.of_residuals(blocks)
 
     def _shares(self, context: Context, data: Matrix) -> Floats:
         return gmm.posterior(context, Rows(data), self._mixture)[0]
@@ -226,7 +237,7 @@ class GMM(StandaloneModel):
         if choice.is_raw:
             self._map = MixtureMap.of_raw_statistics(self._mixture)
         else:
-            self._map = MixtureMap.of_residuals(self._mixture, data.shape[1], 0.3, 1, 0.5)
+            self._map = MixtureMap.of_residuals(gmm.residual_blocks(self._mixture, data.shape[1]))
 
     def _fixed_choice(self) -> MapChoice:
         return MapChoice(is_raw=self._map.has_log_posterior)

@@ -3,40 +3,24 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logsumexp
 
 from csfm._base.arrays import Floats, Matrix, RandomState
-from csfm._base.partitions import is_partitioned
 from csfm._base.state import Stored
 from csfm._base.validation import check_integer
 from csfm._native import gmm, risk
 from csfm._native.runtime import Context, Rows
 from csfm.generative._footprint import Footprint, MapShape, RowBytes
 from csfm.generative._gmm import GMM, MAX_COMPONENTS
-from csfm.generative._gmm_map import Mixture, MixtureMap, Scales, spread_bytes
-from csfm.generative._partitions import take_rows
-from csfm.generative._principal_axes import (
-    principal_axes,
-    principal_axes_bytes,
-    standardized_blocks,
-)
+from csfm.generative._gmm_map import Mixture, MixtureMap, Scales
+from csfm.generative._partitions import sample_for
 from csfm.generative._protocol import Defaults, MapChoice, Tilt, TiltedStep
 
-MAX_SIZES = 32
-# With more columns, mixtures on them cost much and add nothing to those on the axes.
-MAX_COLUMNS = 64
-AXES_PER_COMPONENT = 2
-# The rows to which the axes and the mixtures are fitted: fewer if they are wide.
-MIN_ROWS, MAX_ROWS, MAX_ENTRIES = 2048, 10_000, 2**21
-# The lengths of the map's parts, before the whole is scaled to 1: the bias and the row itself; and
-# for all the members together, their components' bias, residuals and squared residuals.
-BIAS, ROW = 0.3, 1.0
-COMPONENT, RESIDUALS, SQUARES = 1.0, 0.8, 0.4
-# A posterior sharpens with the columns. The map raises it to this over their square root.
-SHARPNESS = 0.75
+# The least variance in a direction away from a mixture's axes.
+MIN_RESIDUAL_VARIANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -58,6 +42,24 @@ class MixtureSet(Scales):
     members: list[Member]
     bias: float  # these two make the map's shared block
     linear: float
+
+    @classmethod
+    def without_members(cls, scales: Scales, axes: tuple[float, Floats, Floats]) -> Self:
+        return cls(scales.center, scales.inverse_scale, *axes, [], *gmm.shared_block(axes[0]))
+
+    def with_members(self, fitted: list[Any]) -> Self:
+        """Each is as the core's fit gives it."""
+        members, n_varied = [], int(np.count_nonzero(self.inverse_scale))
+        explained = [0.0, *self.axis_variances.cumsum().tolist()]
+        for n_axes, parameters, blocks, sharpness in fitted:
+            scales = Scales.identity(n_axes) if n_axes else self
+            mixture = Mixture(scales.center, scales.inverse_scale, *parameters)
+            residual = max(self.total_variance - explained[n_axes], 0) / max(n_varied - n_axes, 1)
+            residual += MIN_RESIDUAL_VARIANCE
+            members.append(
+                Member(mixture, n_axes, residual, MixtureMap.of_residuals(blocks), sharpness)
+            )
+        return replace(self, members=members)
 
 
 class GMMEnsemble(GMM):
@@ -111,7 +113,7 @@ class GMMEnsemble(GMM):
     """
 
     _stored_as = {"ensemble": "_ensemble"}
-    _defaults = {"default": Defaults(cost=30, sampler="exact")}
+    _defaults = {"default": Defaults(12, scales_cost=True, sampler="exact", unlabeled_weight=0.5)}
 
     def __init__(
         self,
@@ -172,53 +174,35 @@ class GMMEnsemble(GMM):
         return np.asarray(directions / np.square(directions).sum(axis=1, keepdims=True))
 
     def _check_size(self) -> None:
-        if not (isinstance(self.sizes, Sequence | np.ndarray) and 0 < len(self.sizes) <= MAX_SIZES):
+        if not (
+            isinstance(self.sizes, Sequence | np.ndarray) and 0 < len(self.sizes) <= gmm.MAX_SIZES
+        ):
             raise ValueError(
-                f"sizes must list 1 to {MAX_SIZES} numbers of components; got {self.sizes!r}."
+                f"sizes must list 1 to {gmm.MAX_SIZES} numbers of components; got {self.sizes!r}."
             )
         for size in self.sizes:
-            check_integer("sizes, in each place,", size, 1, MAX_COMPONENTS)
-
-    def _member_sizes(self, n_columns: int, n_axes: int) -> list[tuple[int, int]]:
-        """Each mixture's components and axes. Only the smallest that has all the axes is kept."""
-        sizes = sorted(map(int, self.sizes))
-        members = [(size, 0) for size in sizes if n_columns <= MAX_COLUMNS or n_axes == 0]
-        for size in sizes if n_axes else []:
-            members.append((size, min(AXES_PER_COMPONENT * size, n_axes)))
-            if members[-1][1] == n_axes:
-                break
-        return members
-
-    def _most_axes(self, n_columns: int) -> int:
-        return min(AXES_PER_COMPONENT * int(max(self.sizes)), n_columns)
+            check_integer("sizes, in each entry,", size, 1, MAX_COMPONENTS)
 
     def _n_steps(self) -> int:
         return 2 * len(self.sizes) * self.max_iter
 
     def _footprint(self, data: Matrix, choice: MapChoice | None, n_outputs: int = 1) -> Footprint:
         n_rows, d = data.shape
-        n_axes, n_sampled = self._most_axes(d), _sample_size(n_rows, d)
-        members = self._member_sizes(d, n_axes)
-        n = sum(size for size, _ in members)
-        n_features, scratch_bytes, inference_bytes = gmm.ensemble_sizes(n_rows, d, members)
-        em_bytes = max(gmm.fit_bytes(n_sampled, q or d, size) for size, q in members)
-        fit_bytes = max(
-            principal_axes_bytes(n_sampled, d, n_axes) + 16 * n_sampled * n_axes,
-            spread_bytes(n_rows, d) + gmm.fit_bytes(n_rows, d, 1),
-            em_bytes + 16 * n_sampled * n_axes,
-        )
-        fit_bytes += 8 * (d + 1) * n_sampled * (n_sampled < n_rows)
-        latent, posteriors = RowBytes(4 * (n_axes + n) + 8), RowBytes(8 * (3 * n + len(members)))
+        sizes = gmm.ensemble_sizes(n_rows, d, self.sizes)
+        n_axes, n_members, n, n_features, scratch_bytes, inference_bytes, fit_bytes = sizes
+        latent, posteriors = RowBytes(4 * (n_axes + n) + 8), RowBytes(8 * (3 * n + n_members))
+        model_bytes = 8 * (1 + d) * n_axes + 24 * (n_features + 8 * n)
         footprint = Footprint(
-            inference_bytes + 8 * (1 + d) * n_axes + 24 * (n_features + 8 * n),
+            inference_bytes + model_bytes,
             held=latent + posteriors + RowBytes(32 * (d + n_axes)),
             copied=RowBytes(8 * d),
             written_out=RowBytes(32 * n_features),
-            fit_bytes=fit_bytes,
+            fit_bytes=fit_bytes + model_bytes,
         )
         if choice is None:
             return footprint
         draws = MapShape(n_features, n, scratch_bytes)
+        em_bytes = gmm.fit_bytes(n_rows, min(d, 2 * n), int(max(self.sizes))) + model_bytes
         return replace(
             footprint,
             held=latent,
@@ -234,60 +218,23 @@ class GMMEnsemble(GMM):
         self._find_axes(context, data)
 
     def _find_axes(self, context: Context, data: Matrix) -> Matrix:
-        """Start an ensemble with no members, and return the sample from which its axes come."""
-        d = data.shape[1]
+        """Start an ensemble with no members, and return the rows from which its axes come."""
         scales, nonzero_shares = self._measure_columns(context, data)
-        total_variance = max(scales.share_sparse_scale(nonzero_shares), 1e-6)
-        sample = self._sample(data)
-        directions, variances = principal_axes(sample, scales, total_variance, self._most_axes(d))
-        axes = np.ascontiguousarray(directions / np.sqrt(variances))
-        self._ensemble = MixtureSet(
-            scales.center,
-            scales.inverse_scale,
-            total_variance,
-            axes,
-            variances.copy(),
-            [],
-            BIAS,
-            ROW / math.sqrt(total_variance),
-        )
-        return sample
-
-    def _sample(self, data: Matrix) -> Matrix:
-        n_rows, size = data.shape[0], _sample_size(*data.shape)
-        if size == n_rows and not is_partitioned(data):
-            return data
-        rows = np.random.default_rng(0).choice(n_rows, size, replace=False, shuffle=False)
-        return take_rows(self, data, np.sort(rows))
+        rows = sample_for(data, gmm.rows_for_ensemble)
+        axes = gmm.find_axes(context, Rows(rows), scales, nonzero_shares, self.sizes)
+        self._ensemble = MixtureSet.without_members(scales, axes)
+        return rows
 
     def _fit_part(self, context: Context, data: Matrix, seed: int) -> None:
-        ensemble, sample = self._ensemble, self._sample(data)
-        coordinates = np.vstack([x @ ensemble.axes for x in standardized_blocks(sample, ensemble)])
-        sizes = self._member_sizes(sample.shape[1], coordinates.shape[1])
-        members, outcomes = [], []
-        for number, (size, n_axes) in enumerate(sizes):
-            rows = Rows(coordinates[:, :n_axes] if n_axes else sample)
-            mixture = Mixture.zeros(size, Scales.identity(n_axes) if n_axes else ensemble)
-            gmm.start(context, rows, mixture, seed + (number << 32))
-            outcomes.append(gmm.fit(context, rows, mixture, self.max_iter, self.tol))
-            members.append(self._member(mixture, n_axes, len(sizes)))
-        self._ensemble = replace(ensemble, members=members)
-        n_iter, converged = zip(*outcomes, strict=True)
-        context.advance(self._n_steps() - sum(n_iter) - (self.max_iter - max(n_iter)))
-        self._record_iterations(context, max(n_iter), all(converged))
-
-    def _member(self, mixture: Mixture, n_axes: int, n_members: int) -> Member:
-        ensemble, d = self._ensemble, n_axes or self.n_features_in_
-        n_other_directions = max(int(np.count_nonzero(ensemble.inverse_scale)) - n_axes, 1)
-        unexplained = max(ensemble.total_variance - ensemble.axis_variances[:n_axes].sum(), 0)
-        lengths = np.array([COMPONENT, RESIDUALS, SQUARES]) / math.sqrt(n_members)
-        return Member(
-            mixture,
-            n_axes,
-            float(unexplained / n_other_directions + 0.01),
-            MixtureMap.of_residuals(mixture, d, *lengths.tolist()),
-            min(0.5, SHARPNESS / math.sqrt(d)),
+        members, n_iter, converged = gmm.fit_members(
+            context, Rows(data), self._ensemble, self.sizes, self.max_iter, self.tol, seed
         )
+        self._ensemble = self._ensemble.with_members(members)
+        self._record_iterations(context, n_iter, converged, len(members) * self.max_iter)
+
+    def _adopt(self, parts: dict[str, Any]) -> None:
+        ensemble = MixtureSet.without_members(Scales(*parts["scales"]), parts["axes"])
+        self._ensemble = ensemble.with_members(parts["members"])
 
     def _fix_map(self, context: Context, data: Matrix, choice: MapChoice) -> None:
         """Each member got its part of the map when it was fitted."""
@@ -302,7 +249,7 @@ class GMMEnsemble(GMM):
         return gmm.EnsembleDraws(context, Rows(data), self._ensemble)
 
     def _views(self, data: Matrix, latent: Any) -> Iterator[tuple[Member, Matrix, slice]]:
-        """Yield each member, the rows as it sees them, and its place among all components."""
+        """Yield each member, the rows as it sees them, and its slice of all the components."""
         end = 0
         for member in self._ensemble.members:
             start, end = end, end + len(member.mixture.weights)
@@ -332,8 +279,9 @@ class GMMEnsemble(GMM):
             np.full((data.shape[0], 1), ensemble.bias),
             ensemble.linear * ensemble.standardize(data),
         ]
-        for member, view, own in self._views(data, features.latent):
-            blocks = member.blocks.blocks(member.mixture.standardize(view)) * weights[:, own, None]
+        for member, view, components in self._views(data, features.latent):
+            blocks = member.blocks.blocks(member.mixture.standardize(view))
+            blocks *= weights[:, components, None]
             parts.append(blocks.reshape(data.shape[0], -1))
         return np.asarray(np.hstack(parts) * features.inverse_norms[:, None])
 
@@ -342,19 +290,17 @@ class GMMEnsemble(GMM):
     ) -> TiltedStep:
         draws = self._draws(context, data)
         tilted, diagnostics = draws.tilt(context, tilt, draws.log_posterior)
-        # A row's weights add up to 1 over all members, and each one's M-step counts whole rows.
-        tilted *= len(self._ensemble.members)
-        statistics = [
-            gmm.expect(context, Rows(view), member.mixture, np.ascontiguousarray(tilted[:, own]))
-            for member, view, own in self._views(data, draws.latent)
-        ]
-        return TiltedStep(np.concatenate(statistics), diagnostics)
+        return TiltedStep(draws.expect(context, tilted), diagnostics)
 
-    def _maximize(self, statistics: Floats) -> None:
-        for member in self._ensemble.members:
-            own, statistics = np.split(statistics, [member.mixture.n_statistics])
-            if own[-1 - len(member.mixture.weights) : -1].any():
-                gmm.maximize(own, member.n_axes or self.n_features_in_, member.mixture)
+    def _expect(self, context: Context, data: Matrix) -> Floats:
+        draws = self._draws(context, data)
+        return draws.expect(context, draws.weights)
+
+    def _maximize(self, context: Context, statistics: Floats, n_past_rows: int = 0) -> None:
+        gmm.maximize_members(statistics, self.n_features_in_, self._ensemble, n_past_rows)
+
+    def _coarsen(self, data: Matrix) -> Matrix:
+        return self._ensemble.coarsen(data)
 
     def _fisher_scores(self, context: Context, data: Matrix) -> Floats:
         views = self._views(data, self._encode(context, data).latent)
@@ -366,7 +312,3 @@ class GMMEnsemble(GMM):
         terms = np.hstack([m.mixture.free_energy_terms(context, view) for m, view, _ in views])
         terms /= len(views)
         return np.column_stack([terms, -self._log_likelihoods(context, data) - terms.sum(axis=1)])
-
-
-def _sample_size(n_rows: int, n_columns: int) -> int:
-    return min(n_rows, max(MIN_ROWS, min(MAX_ROWS, MAX_ENTRIES // n_columns)))

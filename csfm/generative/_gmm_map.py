@@ -3,29 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Floats, Indices, Matrix
+from csfm._base.arrays import Floats, Matrix
 from csfm._base.state import Stored
 from csfm._native import gmm
 from csfm._native.runtime import Context, Rows
-
-# The middle 90% of a normal distribution, in standard deviations.
-NORMAL_SPREAD = 3.29
-MAX_SPREAD_ROWS = 512
-# How far a sparse column's values may be from the usual size before it keeps a scale of its own.
-SPARSE_SIZE_RANGE = 4
-
-
-def rows_for_spread(n_rows: int, n_columns: int) -> Indices:
-    return gmm.sample_rows(n_rows, min(MAX_SPREAD_ROWS, gmm.sample_size(n_rows, n_columns, 1)), 0)
-
-
-def spread_bytes(n_rows: int, n_columns: int) -> int:
-    return 8 * n_columns * (3 * min(MAX_SPREAD_ROWS, gmm.sample_size(n_rows, n_columns, 1)) + 16)
 
 
 @dataclass(frozen=True)
@@ -61,29 +47,15 @@ class Scales(Stored):
         """What a log density loses from the standardised columns to the table's own."""
         return float(-np.log(self.inverse_scale[self.inverse_scale > 0]).sum())
 
-    def discount_wild_values(self, sample: Matrix) -> None:
-        """Scale a column by its middle 90% where a few values, such as -9999, swamp the rest."""
-        ordered = np.sort(sample.toarray() if sp.issparse(sample) else sample, axis=0)
-        low, high = ordered[[len(ordered) // 20, -1 - len(ordered) // 20]].astype(np.float64)
-        spread, d = high - low, ordered.shape[1]
-        is_wild = (spread > 1e-14 * abs(low)) & (10 * spread * self.inverse_scale[:d] < 1)
-        for column in np.flatnonzero(is_wild & (self.inverse_scale[:d] > 0) & (spread > 1e-150)):
-            self.center[column] = ordered[len(ordered) // 2, column]
-            self.inverse_scale[column] = NORMAL_SPREAD / spread[column]
-
-    def share_sparse_scale(self, nonzero_shares: Floats) -> float:
-        """Give the columns that are mostly zero one scale, and return the total variance.
-
-        By its own deviation a rare word, flag or pixel would count as much as a common one.
-        """
-        deviations = self.deviations(len(self.center))
-        is_sparse = (nonzero_shares < 0.5) & (deviations > 0)
-        if is_sparse.any():
-            sizes = np.hypot(self.center, deviations)[is_sparse] / nonzero_shares[is_sparse] ** 0.5
-            usual = np.clip(np.median(sizes), sizes / SPARSE_SIZE_RANGE, sizes * SPARSE_SIZE_RANGE)
-            # A flag that is up in half the rows then has variance 1.
-            self.inverse_scale[is_sparse] = 2 / usual
-        return float(np.square(deviations * self.inverse_scale).sum())
+    def coarsen(self, X: Matrix) -> Matrix:
+        """Round each column to a power of two between an eighth and a quarter of its scale."""
+        rows, d = sp.csr_array(X, dtype=np.float64, copy=True), X.shape[1]
+        deviations = self.deviations(d)
+        sizes = np.where(deviations > 0, deviations, abs(self.center[:d]) / 64 + 1e-100)
+        steps = 2 ** np.floor(np.log2(sizes / 4))[rows.indices]
+        rows.data = np.rint(rows.data / steps) * steps
+        rows.eliminate_zeros()
+        return rows
 
     def standardize(self, X: Matrix) -> Floats:
         d = X.shape[1]
@@ -104,11 +76,6 @@ class Mixture(Scales):
     def zeros(cls, n_components: int, scales: Scales) -> Self:
         means, variances = np.zeros((2, n_components, len(scales.center)))
         return cls(scales.center, scales.inverse_scale, np.zeros(n_components), means, variances)
-
-    @property
-    def n_statistics(self) -> int:
-        """As csfm_gmm_n_statistics counts them."""
-        return 2 * self.means.size + len(self.weights) + 1
 
     def residuals(self, X: Matrix) -> Floats:
         """Return (x - mean) / deviation, as rows x components x columns."""
@@ -149,22 +116,8 @@ class MixtureMap(Stored):
         return cls(np.ones_like(mixture.means), np.zeros_like(mixture.means))
 
     @classmethod
-    def of_residuals(
-        cls, mixture: Mixture, n_columns: int, bias: float, residuals: float, squares: float
-    ) -> Self:
-        """The last three are the usual lengths of a block's parts."""
-        variances = mixture.variances
-        slopes = np.divide(1, np.sqrt(variances), np.zeros_like(variances), where=variances > 0)
-        return cls(
-            slopes,
-            -mixture.means * slopes,
-            clip=3,
-            bias=bias,
-            linear=residuals / math.sqrt(n_columns),
-            quadratic=squares / math.sqrt(2 * n_columns),
-            square_mean=1,
-            has_log_posterior=False,
-        )
+    def of_residuals(cls, fields: tuple[Any, ...]) -> Self:
+        return cls(*fields, has_log_posterior=False)  # type: ignore[misc]
 
     def blocks(self, x: Floats) -> Floats:
         """Return standardised rows' blocks, as rows x components x features."""

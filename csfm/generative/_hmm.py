@@ -1,6 +1,6 @@
 """A hidden Markov model, for sequences."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -19,18 +19,10 @@ from csfm._native import hmm
 from csfm._native.risk import Table
 from csfm._native.runtime import Context
 from csfm.generative._footprint import Footprint, RowBytes, longest_row
-from csfm.generative._partitions import on_rows
+from csfm.generative._partitions import Partitions, on_rows
 from csfm.generative._protocol import Defaults, MapChoice, Samples
-from csfm.generative._sampled import LEAST_CHANCE, PAPER_DEFAULTS, SampledModel, with_map
+from csfm.generative._sampled import PAPER_DEFAULTS, SampledModel, with_map, with_past
 from csfm.generative._sequences import Sequences, distinct_symbols, join_alphabets, read_sequences
-
-PSEUDO_COUNT = 0.1
-# EM can stall with all states alike. While it ends within this many nats a symbol of a model with
-# one state, it starts again, from emissions scattered by a gamma distribution of the next shape.
-LEAST_GAIN = 1e-3
-START_SHAPES = (20, 1, 1, 1, 1, 1)
-# The 2-grams of alphabets of over 32 symbols are hashed into this many columns.
-MAX_PAIRS = 1024
 
 
 @dataclass(frozen=True)
@@ -38,9 +30,9 @@ class PathMap(Stored):
     """The constants of csfm_hmm_source in src_c/hmm/hmm.h."""
 
     n_pairs: int
+    bias: float
     center: Floats | None = None
     scale: Floats | None = None
-    bias: float = 0.3
 
 
 class HMM(SampledModel):
@@ -97,7 +89,7 @@ class HMM(SampledModel):
         "paper": PAPER_DEFAULTS,
     }
     # The length of the 2-gram block against that of the model's own features; bench/ varies it.
-    _pair_weight = 0.5
+    _pair_weight = hmm.PAIR_WEIGHT
 
     def __init__(
         self,
@@ -157,7 +149,7 @@ class HMM(SampledModel):
                 raise TypeError("HMM cannot do this on a Dask array; pass X.compute().")
             rows = whole_rows(X)
             self.alphabet_: Array = join_alphabets(on_each_partition(_symbols_of, rows, None))
-            return rows
+            return Partitions(self, rows)
         data, self.alphabet_ = read_sequences(X, None if reset else self.alphabet_)
         return data
 
@@ -169,8 +161,9 @@ class HMM(SampledModel):
         unseen = np.flatnonzero(data.symbols == len(self.alphabet_))
         return np.asarray(np.diff(np.searchsorted(unseen, data.starts)) == data.lengths)
 
-    def _n_pairs(self, choice: MapChoice) -> int:
-        return 0 if choice.is_raw else min(len(self.alphabet_) ** 2, MAX_PAIRS)
+    def _unscaled_map(self, choice: MapChoice) -> PathMap:
+        n_pairs, bias = hmm.default_map(len(self.alphabet_))
+        return PathMap(0 if choice.is_raw else n_pairs, bias)
 
     def _footprint(
         self, data: Sequences, choice: MapChoice | None, n_outputs: int = 1
@@ -189,7 +182,7 @@ class HMM(SampledModel):
         if choice is None:
             return footprint
         n_features, map_bytes, sample_bytes = hmm.source_sizes(
-            *sizes, self._n_pairs(choice), n_outputs, choice.n_slots
+            *sizes, self._unscaled_map(choice).n_pairs, n_outputs, choice.n_slots
         )
         footprint = replace(footprint, fixed_bytes=footprint.fixed_bytes + map_bytes)
         vectors = RowBytes(choice.n_vectors * (4 * n_features + 16))
@@ -197,14 +190,29 @@ class HMM(SampledModel):
 
     def _fit(self, context: Context, data: Sequences, seed: int) -> None:
         counts = np.sum(on_rows(context, self, HMM._count_symbols, data), axis=0)
-        n_symbols, rng = max(counts.sum(), 1), np.random.default_rng(seed)
-        one_state = xlogy(counts, counts / n_symbols).sum()
-        for shape in START_SHAPES:
-            self._start(counts + PSEUDO_COUNT, shape, rng)
-            log_likelihood, n_iter, converged = self._climb(context, data, self.tol * n_symbols)
-            if not converged or log_likelihood - one_state > LEAST_GAIN * n_symbols:
-                break
+
+        def expect_on_partitions(table: Floats) -> tuple[Floats, float]:
+            self._set_table(table)
+            parts, scores = zip(*on_rows(context, self, HMM._expect, data), strict=True)
+            return np.sum(parts, axis=0), sum(scores)
+
+        rows: Any = expect_on_partitions
+        if not isinstance(data, Partitions):
+            blank = np.zeros((2 + self.n_states + len(counts), hmm.width(self.n_states)))
+            rows = hmm.Paths(data.starts, data.symbols, blank, self.n_states)
+        table, n_iter, converged = hmm.fit(
+            context, rows, counts, self.n_states, self.max_iter, self.tol, seed
+        )
+        self._set_table(table)
         self._record_iterations(context, n_iter, converged)
+
+    def _adopt(self, parts: dict[str, Any]) -> None:
+        self.alphabet_ = parts["alphabet"]
+        self._set_table(parts["table"])
+        if "center" in parts:
+            self._choice = MapChoice()
+            unscaled = self._unscaled_map(self._choice)
+            self._map = replace(unscaled, center=parts["center"], scale=parts["scale"])
 
     def _count_symbols(self, context: Context, data: Sequences) -> Floats:
         counts = np.zeros(len(self.alphabet_))
@@ -212,64 +220,36 @@ class HMM(SampledModel):
             counts += np.bincount(data.symbols[block], minlength=len(counts))
         return counts
 
-    def _climb(
-        self, context: Context, data: Sequences, least_change: float
-    ) -> tuple[float, int, bool]:
-        expect = self._e_step(context, data)
-        previous, n_iter, converged = -np.inf, 0, False
-        while n_iter < self.max_iter and not converged:
-            counts, log_likelihood = expect()
-            self._maximize(counts)
-            converged = bool(abs(log_likelihood - previous) < least_change)
-            previous, n_iter = log_likelihood, n_iter + 1
-            context.advance()
-        return previous, n_iter, converged
-
-    def _e_step(self, context: Context, data: Sequences) -> Callable[[], tuple[Floats, float]]:
-        """Return a function that gives the expected counts and log-likelihood at each call."""
-
-        def over_partitions() -> tuple[Floats, float]:
-            counts, scores = zip(*on_rows(context, self, HMM._expect, data), strict=True)
-            return np.sum(counts, axis=0), sum(scores)
-
-        def in_memory() -> tuple[Floats, float]:
-            table[:] = self._table()
-            return paths.expect(context)
-
-        if is_partitioned(data):
-            return over_partitions
-        # The rows are checked and sorted only once.
-        table = self._table()
-        paths = hmm.Paths(data.starts, data.symbols, table, self.n_states)
-        return in_memory
-
     def _expect(self, context: Context, data: Sequences) -> tuple[Floats, float]:
         return self._paths(data).expect(context)
 
-    def _start(self, frequencies: Floats, shape: float, rng: np.random.Generator) -> None:
-        """Random transitions, and emissions scattered about the symbols' overall frequencies."""
-        n = self.n_states
-        self.start_ = np.full(n, 1 / n)
-        self.transitions_ = rng.dirichlet(np.ones(n), n)
-        self.emissions_ = _normalise(frequencies * rng.gamma(shape, size=(n, len(frequencies))))
-
     def _split(self, tables: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the start, transition and emission parts of one table of counts or of many."""
-        n = len(self.start_)
+        n = tables.shape[-2] - len(self.alphabet_) - 2
         emissions = tables[..., 1 + n : -1, :n].swapaxes(-1, -2)
         return tables[..., 0, :n], tables[..., 1 : 1 + n, :n], emissions
 
-    def _maximize(self, statistics: Floats) -> None:
-        parts = self._split(statistics.reshape(-1, hmm.width(len(self.start_))))
-        self.start_, self.transitions_, self.emissions_ = (
-            _normalise(counts + PSEUDO_COUNT) for counts in parts
-        )
+    def _set_table(self, table: Floats) -> None:
+        self.start_, self.transitions_, self.emissions_ = (p.copy() for p in self._split(table))
+
+    def _maximize(self, context: Context, statistics: Floats) -> None:
+        n = len(self.start_)
+        self._set_table(hmm.maximize(statistics.reshape(-1, hmm.width(n)), n))
+
+    def _update(self, context: Context, data: Sequences, n_past_rows: int, seed: int) -> None:
+        table, ratio = self._expect(context, data)[0], n_past_rows / data.shape[0]
+        for counts, probabilities in zip(self._split(table), self._parameters(), strict=True):
+            counts[...] = with_past(counts, probabilities, hmm.PSEUDO_COUNT, ratio)
+        self._maximize(context, table)
+
+    def _parameters(self) -> tuple[Floats, Floats, Floats]:
+        return self.start_, self.transitions_, self.emissions_
 
     def _table(self) -> Floats:
         n = len(self.start_)
         probabilities = np.vstack([self.start_, self.transitions_, self.emissions_.T, np.ones(n)])
         table = np.zeros((len(probabilities), hmm.width(n)))
-        table[:, :n] = np.maximum(probabilities, LEAST_CHANCE)
+        table[:, :n] = np.maximum(probabilities, hmm.MIN_PROBABILITY)
         return table
 
     def _paths(self, data: Sequences) -> hmm.Paths:
@@ -277,31 +257,14 @@ class HMM(SampledModel):
 
     def _fix_map(self, context: Context, data: Sequences, choice: MapChoice) -> None:
         self._choice = choice
-        self._map = PathMap(self._n_pairs(choice))
-        if choice.is_raw:
-            return
-        parts = on_rows(context, self, HMM._sum_features, data)
-        n_rows, sums, squares = map(sum, zip(*parts, strict=True))
-        center, squares = np.array([sums, squares]) / max(n_rows, 1)
-        deviations = np.sqrt(np.maximum(squares - center**2, 0))
+        self._map = self._unscaled_map(choice)
+        if not choice.is_raw:
+            moments = np.sum(on_rows(context, self, HMM._sum_features, data), axis=0)
+            center, scale = hmm.scale_map(moments, self._map.n_pairs, self._pair_weight)
+            self._map = replace(self._map, center=center, scale=scale)
 
-        is_pair = np.zeros(len(center), dtype=bool)
-        is_pair[-1 - self._map.n_pairs : -1] = True
-        scale = np.zeros(len(center))
-        lengths = np.array([1, self._pair_weight]) / np.hypot(1, self._pair_weight)
-        for block, length in zip((~is_pair, is_pair), lengths, strict=True):
-            scale[block] = length * _even_scales(deviations[block])
-        self._map = replace(self._map, center=center, scale=scale)
-
-    def _sum_features(self, context: Context, data: Sequences) -> tuple[int, Floats, Floats]:
-        """Count the rows that are not empty, and add up their raw features and their squares."""
-        raw = self._expected_features(context, data).values.reshape(data.shape[0], -1)[:, :-1]
-        squares = np.einsum("if,if->f", raw, raw, dtype=np.float64)
-        return (
-            int(np.count_nonzero(~self._is_empty(data))),
-            raw.sum(axis=0, dtype=np.float64),
-            squares,
-        )
+    def _sum_features(self, context: Context, data: Sequences) -> Floats:
+        return hmm.moments(self._expected_features(context, data))
 
     def _source(self, context: Context, data: Sequences) -> hmm.Paths:
         paths = self._paths(data)
@@ -315,23 +278,26 @@ class HMM(SampledModel):
     def _shares(self, context: Context, data: Sequences) -> Floats:
         n = len(self.start_)
         visits = self._paths(data).expected_counts(context)[:, 1 + n :, :n].sum(axis=1)
-        return _normalise(np.where(data.lengths[:, None] > 0, visits, self.start_))
+        lengths = data.lengths[:, None]
+        return np.where(lengths > 0, visits / np.maximum(lengths, 1), self.start_)
 
     def _log_likelihoods(self, context: Context, data: Sequences) -> Floats:
         return self._paths(data).score(context)
 
-    def _counts_and_chances(self, context: Context, data: Sequences) -> list[tuple[Floats, Floats]]:
+    def _counts_and_probabilities(
+        self, context: Context, data: Sequences
+    ) -> list[tuple[Floats, Floats]]:
         counts = self._split(self._paths(data).expected_counts(context))
-        return list(zip(counts, (self.start_, self.transitions_, self.emissions_), strict=True))
+        return list(zip(counts, self._parameters(), strict=True))
 
     def _fisher_scores(self, context: Context, data: Sequences) -> Floats:
         return _side_by_side(
             (counts - probabilities * counts.sum(axis=-1, keepdims=True)) / np.sqrt(probabilities)
-            for counts, probabilities in self._counts_and_chances(context, data)
+            for counts, probabilities in self._counts_and_probabilities(context, data)
         )
 
     def _free_energy_terms(self, context: Context, data: Sequences) -> Floats:
-        parts = self._counts_and_chances(context, data)
+        parts = self._counts_and_probabilities(context, data)
         fit = _side_by_side(-xlogy(counts, probabilities) for counts, probabilities in parts)
         # The posterior is exact, so its negative entropy is what remains of -log P(x).
         return np.column_stack([fit, -self._log_likelihoods(context, data) - fit.sum(axis=1)])
@@ -339,17 +305,6 @@ class HMM(SampledModel):
 
 def _symbols_of(partition: Any, shared: None) -> Array:
     return distinct_symbols(partition)
-
-
-def _normalise(counts: Floats) -> Floats:
-    return np.asarray(counts / counts.sum(axis=-1, keepdims=True))
-
-
-def _even_scales(deviations: Floats) -> Floats:
-    """Factors that even out the features' deviations, and make their mean squared length 1."""
-    # The floor is above float32's rounding, so that a constant feature stays near zero.
-    scales = 1 / (deviations + 0.1 * deviations.mean() + 1e-3)
-    return np.asarray(scales / max(float(np.linalg.norm(scales * deviations)), 1))
 
 
 def _side_by_side(parts: Iterable[Floats]) -> Floats:

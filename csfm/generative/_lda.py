@@ -18,26 +18,27 @@ from csfm._native import lda
 from csfm._native.risk import Table
 from csfm._native.runtime import Context, Rows
 from csfm.generative._footprint import Footprint, RowBytes, longest_row
-from csfm.generative._lda_chain import PRIOR_RANGE, Chain
-from csfm.generative._partitions import on_rows, read_partitioned
-from csfm.generative._protocol import Defaults, MapChoice, Samples
-from csfm.generative._sampled import LEAST_CHANCE, PAPER_DEFAULTS, SampledModel, with_map
+from csfm.generative._lda_chain import Chain, PartitionedCorpus
+from csfm.generative._partitions import Partitions, on_rows
+from csfm.generative._protocol import Defaults, MapChoice, Samples, Tilt
+from csfm.generative._sampled import PAPER_DEFAULTS, SampledModel, with_map, with_past
 
 MAX_TOPICS = 10_000
 MAX_TOKENS = 2**31 - 1
-SWEEPS_BETWEEN_CHECKS = 10
+# The draws from which online EM takes a batch's counts.
+ONLINE_DRAWS = 4
 
 
 @dataclass(frozen=True)
 class TopicMap(Stored):
     """The constants of csfm_lda_source in src_c/lda/lda.h."""
 
-    is_raw: bool = False
-    topics_per_word: int = 3
-    bias: float = 0.3
-    topic_weight: float = 0.5
-    pair_weight: float = 1
-    word_weight: float = 1
+    is_raw: bool
+    topics_per_word: int
+    bias: float
+    topic_weight: float
+    pair_weight: float
+    word_weight: float
 
 
 class LDA(SampledModel):
@@ -96,7 +97,7 @@ class LDA(SampledModel):
         "paper": replace(PAPER_DEFAULTS, model_arguments={"learn_word_prior": True}),
     }
     # bench/ varies the default map.
-    _map = TopicMap()
+    _map = TopicMap(False, *lda.default_map())
 
     def __init__(
         self,
@@ -155,22 +156,26 @@ class LDA(SampledModel):
         tags.input_tags.categorical = True
         return tags
 
-    def _read(self, X: Any, *, reset: bool) -> Matrix:
+    def _read(self, X: Any, *, reset: bool) -> Any:
         check_integer("n_topics", self.n_topics, 1, MAX_TOPICS)
         check_flag("learn_word_prior", self.learn_word_prior)
         for name in ("topic_prior", "word_prior"):
-            if not PRIOR_RANGE[0] <= check_number(name, getattr(self, name)) <= PRIOR_RANGE[1]:
-                raise ValueError(f"{name} must be within {PRIOR_RANGE}; got {getattr(self, name)}.")
+            (low, high), prior = lda.PRIOR_RANGE, getattr(self, name)
+            if not low <= check_number(name, prior) <= high:
+                raise ValueError(f"{name} must be within {lda.PRIOR_RANGE}; got {prior}.")
         self._check_iteration_arguments()
         if reset and is_partitioned(X):
-            return read_partitioned(self, X)
+            return Partitions.read(self, X, reset=True)
         return _check_counts(sp.csr_array(check_matrix(self, X, reset=reset)))
 
     def _is_empty(self, data: Matrix) -> Mask:
         return np.asarray(np.diff(data.indptr) == 0)
 
     def _map_for(self, choice: MapChoice) -> TopicMap:
-        return TopicMap(True, self.n_topics) if choice.is_raw else type(self)._map
+        usual = type(self)._map
+        return (
+            replace(usual, is_raw=True, topics_per_word=self.n_topics) if choice.is_raw else usual
+        )
 
     def _footprint(self, data: Matrix, choice: MapChoice | None, n_outputs: int = 1) -> Footprint:
         (n_rows, n_words), n, width = data.shape, self.n_topics, lda.width(self.n_topics)
@@ -196,44 +201,47 @@ class LDA(SampledModel):
         return with_map(footprint, choice, n_features, vectors, sample_bytes + 2 * topic_bytes)
 
     def _fit(self, context: Context, data: Matrix, seed: int) -> None:
-        n_tokens = _check_total(sum(on_rows(context, self, LDA._count_tokens, data)))
         priors = float(self.topic_prior), float(self.word_prior)
         chain = Chain.start(data.shape, self.n_topics, priors, seed)
-        n_averaged = max(1, self.max_iter // 5)
-        converged = self._burn_in(context, chain, data, self.max_iter - n_averaged, n_tokens)
-        summed = np.zeros((data.shape[1], self.n_topics))
-        chain.sweep(context, self, data, n_averaged, summed)
+        topics, n_iter, converged = lda.fit(
+            context,
+            self._corpus(context, data),
+            chain,
+            self.max_iter,
+            self.tol,
+            self.learn_word_prior,
+        )
         self.topic_prior_, self.word_prior_ = chain.topic_prior, chain.word_prior
-        self._maximize(summed / n_averaged)
-        self._record_iterations(context, chain.n_sweeps, converged)
+        self.components_: Floats = topics.T
+        self._record_iterations(context, n_iter, converged)
+
+    def _corpus(self, context: Context, data: Any) -> Rows | PartitionedCorpus:
+        if not isinstance(data, Partitions):
+            return Rows(data)
+        n_tokens = _check_total(sum(on_rows(context, self, LDA._count_tokens, data)))
+        return PartitionedCorpus(context, self, data, n_tokens)
 
     def _count_tokens(self, context: Context, data: Matrix) -> float:
         return float(data.data.sum(dtype=np.float64))
 
-    def _burn_in(
-        self, context: Context, chain: Chain, data: Matrix, n_sweeps: int, n_tokens: float
-    ) -> bool:
-        previous, has_climbed = -np.inf, False
-        while chain.n_sweeps < n_sweeps:
-            step = min(SWEEPS_BETWEEN_CHECKS, n_sweeps - chain.n_sweeps)
-            current = chain.sweep(context, self, data, step) / max(n_tokens, 1)
-            if self.learn_word_prior:
-                chain.refit_word_prior()
-            if self.tol > 0 and has_climbed and current - previous < self.tol:
-                return True
-            # The first sweeps gain little too, until the topics begin to differ.
-            previous, has_climbed = current, chain.n_sweeps >= 5 * SWEEPS_BETWEEN_CHECKS
-        return False
+    def _adopt(self, parts: dict[str, Any]) -> None:
+        self.topic_prior_, self.word_prior_ = self.topic_prior, parts["word_prior"]
+        self.components_, self._choice, self._map = parts["topics"].T, MapChoice(), type(self)._map
 
-    def _maximize(self, statistics: Floats) -> None:
-        counts = statistics.reshape(self.n_features_in_, self.n_topics) + self.word_prior_
-        self.components_: Floats = (counts / counts.sum(axis=0)).T
+    def _maximize(self, context: Context, statistics: Floats) -> None:
+        topics = statistics.reshape(self.components_.T.shape).copy()
+        lda.maximize(context, topics, self.word_prior_)
+        self.components_ = topics.T
+
+    def _update(self, context: Context, data: Matrix, n_past_rows: int, seed: int) -> None:
+        untilted = Tilt(None, None, 0, "rejection", ONLINE_DRAWS, seed)
+        counts = self._documents(data).sample(context, untilted)[0].reshape(data.shape[1], -1).T
+        counts = with_past(counts, self.components_, self.word_prior_, n_past_rows / data.shape[0])
+        self._maximize(context, counts.T)
 
     def _documents(self, data: Matrix) -> lda.Documents:
-        n_topics, n_words = self.components_.shape
-        topics = np.zeros((n_words, lda.width(n_topics)), np.float32)
-        topics[:, :n_topics] = np.maximum(self.components_.T, LEAST_CHANCE)
-        return lda.Documents(Rows(data), topics, n_topics, self.topic_prior_, self._map)
+        topics = np.ascontiguousarray(self.components_.T)
+        return lda.Documents(Rows(data), topics, self.topic_prior_, self._map)
 
     def _source(self, context: Context, data: Matrix) -> lda.Documents:
         return self._documents(data)

@@ -1,19 +1,18 @@
-"""The state of LDA's Gibbs sampler, and its sweeps over documents in memory or in partitions."""
+"""The state of LDA's Gibbs sampler, and its sweeps over documents in partitions."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import digamma
 
 from csfm._base.arrays import Floats, Matrix
-from csfm._base.partitions import is_partitioned
 from csfm._native import lda
 from csfm._native.runtime import Context, Rows
-from csfm.generative._partitions import on_rows, partition_sizes
+from csfm.generative._partitions import Partitions, delay
 
-PRIOR_RANGE = (1e-4, 1e4)
+# The documents' counts stay on the workers for this many sweeps, which a lost worker's repeat.
+SWEEPS_BETWEEN_CHECKPOINTS = 10
 
 
 @dataclass
@@ -42,50 +41,39 @@ class Chain:
         """Words x topics."""
         return self.word_cells[: -2 * lda.width(self.n_topics)].reshape(-1, self.n_topics)
 
-    def sweep(
-        self,
-        context: Context,
-        model: Any,
-        data: Matrix,
-        n_sweeps: int,
-        summed: Floats | None = None,
-    ) -> float:
+
+class PartitionedCorpus:
+    """Each partition draws the same topics, and its documents' draws are those of one machine."""
+
+    def __init__(self, context: Context, model: Any, data: Partitions, n_tokens: float) -> None:
+        self._context, self._model, self._data = context, model, data
+        self.shape, self.n_tokens = data.shape, n_tokens
+
+    def sweep(self, chain: Chain, n_sweeps: int, summed: Floats | None) -> float:
         """Return the last sweep's log-likelihood, and add each one's word counts to ``summed``."""
-        if not is_partitioned(data):
-            return lda.sweep(context, Rows(data), self, n_sweeps, summed)
-        for _ in range(n_sweeps):
-            log_likelihood = self._sweep_partitions(context, model, data)
+        import dask
+
+        firsts = np.cumsum([0, *self._data.sizes[:-1]]).tolist()
+        counts = [part.copy() for part in self._data.split(chain.document_counts)]
+        for number in range(1, n_sweeps + 1):
+            shared = (replace(chain, document_counts=chain.document_counts[:0]),)
+            tasks = delay(sweep_part, self._model, shared, self._data.parts, firsts, counts)
+            swept = dask.persist(*tasks)
+            cells, scores = zip(*dask.compute(*(part[:2] for part in swept)), strict=True)
+            chain.word_cells[:], counts = sum(cells), [part[2] for part in swept]
+            chain.n_sweeps += 1
+            if number == n_sweeps or number % SWEEPS_BETWEEN_CHECKPOINTS == 0:
+                counts = list(dask.compute(*counts))
             if summed is not None:
-                summed += self.word_counts
-            context.advance()
-        return log_likelihood
-
-    def _sweep_partitions(self, context: Context, model: Any, X: Any) -> float:
-        """Each draws the same topics, and its own documents' draws are those of one machine."""
-        firsts = np.cumsum([0, *partition_sizes(X)[:-1]]).tolist()
-        parts = list(zip(firsts, np.split(self.document_counts, firsts[1:]), strict=True))
-        shared = replace(self, document_counts=self.document_counts[:0])
-        swept = on_rows(context, model, sweep_part, X, shared, own=parts)
-        self.word_cells = np.sum([chain.word_cells for chain, _ in swept], axis=0, dtype=np.uint32)
-        np.concatenate([chain.document_counts for chain, _ in swept], out=self.document_counts)
-        self.n_sweeps += 1
-        return float(sum(log_likelihood for _, log_likelihood in swept))
-
-    def refit_word_prior(self) -> None:
-        """Minka's fixed-point iteration for a symmetric Dirichlet prior."""
-        counts, prior = self.word_counts, self.word_prior
-        values, repeats = np.unique(counts[counts > 0], return_counts=True)
-        n_words, totals = len(counts), counts.sum(axis=0)
-        for _ in range(20 if len(values) else 0):
-            above = repeats @ (digamma(values + prior) - digamma(prior))
-            below = np.sum(digamma(totals + n_words * prior) - digamma(n_words * prior))
-            prior = float(np.clip(prior * above / (n_words * below), *PRIOR_RANGE))
-        self.word_prior = prior
+                summed += chain.word_counts
+            self._context.advance()
+        np.concatenate(counts, out=chain.document_counts)
+        return float(sum(scores))
 
 
 def sweep_part(
-    model: Any, context: Context, data: Matrix, shared: Chain, own: tuple[int, NDArray[np.uint32]]
-) -> tuple[Chain, float]:
-    cells, counts = shared.word_cells.copy(), own[1].copy()
-    chain = replace(shared, word_cells=cells, document_counts=counts, first_document=own[0])
-    return chain, lda.sweep(context, Rows(data), chain, 1)
+    model: Any, context: Context, data: Matrix, first: int, counts: Any, shared: Chain
+) -> tuple[NDArray[np.uint32], float, NDArray[np.uint32]]:
+    cells, counts = shared.word_cells.copy(), counts.copy()
+    chain = replace(shared, word_cells=cells, document_counts=counts, first_document=first)
+    return cells, lda.sweep(context, Rows(data), chain, 1), counts

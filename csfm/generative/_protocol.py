@@ -2,17 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import sparray, spmatrix
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from csfm._base.arrays import Codes, Floats, Mask, Matrix
 from csfm._base.state import Stored
-from csfm._native.risk import Features
+from csfm._native.risk import MAX_TRIES, Features
 from csfm._native.runtime import Context
 from csfm.generative._footprint import Footprint
 
@@ -25,6 +28,8 @@ class Defaults:
     """What SFMClassifier's arguments are, for one model under one recipe, unless they are given."""
 
     cost: float = 10
+    # Whether the cost grows as the root of (classes - 1), as more classes need finer boundaries.
+    scales_cost: bool = False
     loss: str = "gibbs"
     n_restarts: int = 0
     n_rounds: int = 0
@@ -64,7 +69,7 @@ class Tilt:
     n_draws: int
     seed: int
     round: int = 0
-    max_tries: int = 100
+    max_tries: int = MAX_TRIES
     joint: bool = False
     disagreement_share: float = 0
     keeps_features: bool = False
@@ -82,7 +87,7 @@ class GenerativeModel(Stored, BaseEstimator, ABC):
 
     ``data`` below is whatever ``_read`` returns. It has ``shape[0]`` rows, and indexing it with
     a slice or with row numbers gives more of its kind. Only ``_fit`` and ``_fix_map`` may be
-    given a Dask array.
+    given ``Partitions``.
     """
 
     # By the name of the recipe.
@@ -130,14 +135,30 @@ class GenerativeModel(Stored, BaseEstimator, ABC):
         """Run a tilted E-step, given what ``_encode`` last returned."""
 
     @abstractmethod
-    def _maximize(self, statistics: Any) -> None:
+    def _maximize(self, context: Context, statistics: Any) -> None:
         """Run the M-step."""
 
+    def _update(self, context: Context, data: Any, n_past_rows: int, seed: int) -> None:
+        """Run a step of online EM, in which the parameters as they are stand for the past rows."""
 
-def check_model(model: Any) -> GenerativeModel:
+    def _coarsen(self, data: Any) -> Matrix | None:
+        """Return the rows, rounded so that a model may keep them; or None if it may not."""
+        return None
+
+
+def is_frozen(model: object) -> bool:
+    return isinstance(model, FrozenEstimator)
+
+
+def copy_model(given: Any) -> GenerativeModel:
+    """Return a copy to train: an unfitted one, unless the model is frozen."""
+    model = given.estimator if is_frozen(given) else given
     if not isinstance(model, GenerativeModel):
         raise ValueError(
             "model must be csfm.GMMEnsemble(), GMM(), LDA(), HMM() or a CustomModel; "
-            f"got {model!r}."
+            f"got {given!r}."
         )
-    return model
+    if is_frozen(given):
+        check_is_fitted(model)
+    copy: GenerativeModel = deepcopy(model) if is_frozen(given) else clone(model)
+    return copy

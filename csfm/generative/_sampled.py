@@ -14,8 +14,6 @@ from csfm.generative._footprint import Footprint, MapShape, RowBytes
 from csfm.generative._protocol import Defaults, MapChoice, Tilt, TiltedStep
 from csfm.generative._standalone import StandaloneModel
 
-# Smaller probabilities are raised to this, so that the core's products cannot underflow.
-LEAST_CHANCE = 1e-18
 # Raw counts give nearly parallel features. They need a large C, and the paper's bounded loss gives
 # up on most of a class that stands against the rest.
 PAPER_DEFAULTS = Defaults(3000, "convex", n_rounds=30, sampler="rejection", unlabeled_weight=1)
@@ -62,6 +60,15 @@ class SampledModel(StandaloneModel):
         statistics, diagnostics = source.sample(context, tilt, table)
         table.drop_zeros()  # a draw gives a word's tokens to few of the topics
         return statistics, diagnostics, table
+
+
+def with_past(counts: Floats, probabilities: Floats, prior: float, ratio: float) -> Floats:
+    """Add to a batch's counts those of ``ratio`` times as many past rows, for online EM.
+
+    Each row of both arrays is a distribution, which an M-step smoothed by the prior.
+    """
+    total = ratio * counts.sum(axis=-1).mean() + prior * counts.shape[-1]
+    return np.asarray(counts + total * probabilities - prior)
 
 
 def with_map(

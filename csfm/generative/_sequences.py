@@ -34,6 +34,10 @@ class Sequences:
         """The most that read_sequences held to make these."""
         return 5 * len(self.symbols) + 24 * int(self.lengths.max(initial=0)) + 64 * self.shape[0]
 
+    def __sizeof__(self) -> int:
+        """Dask leaves a partition on its worker only if it knows that moving it is costly."""
+        return self.starts.nbytes + self.symbols.nbytes
+
     def __getitem__(self, rows: slice | Indices) -> Self:
         lengths = self.lengths[rows]
         starts = _starts_of(lengths)

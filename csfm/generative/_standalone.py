@@ -13,13 +13,14 @@ from csfm._base.arrays import Floats, Matrix, RandomState, join_blocks
 from csfm._base.context import open_context
 from csfm._base.memory import measured
 from csfm._base.notebook import Described
-from csfm._base.partitions import is_partitioned, over_partitions
+from csfm._base.partitions import over_partitions
 from csfm._base.validation import check_integer, check_number, draw_seed
 from csfm._base.warnings import FitWarning, warn
 from csfm._native.errors import MemoryLimitError
 from csfm._native.ledger import peak_so_far
 from csfm._native.runtime import Context
 from csfm.generative._footprint import RowBytes, row_blocks
+from csfm.generative._partitions import Partitions
 from csfm.generative._protocol import GenerativeModel, Samples
 
 MAX_DRAWS = 1_000_000
@@ -50,7 +51,7 @@ class StandaloneModel(TransformerMixin, GenerativeModel, Described):
         data = self._read(X, reset=True)
         with open_context(self, self._n_steps()) as context:
             if (
-                not is_partitioned(data)
+                not isinstance(data, Partitions)
                 and (needed := self._fit_bytes(data)) > context.memory_limit
             ):
                 raise MemoryLimitError(context.memory_limit, needed)
@@ -124,6 +125,10 @@ class StandaloneModel(TransformerMixin, GenerativeModel, Described):
     def _free_energy_terms(self, context: Context, data: Any) -> Matrix:
         """Terms that add up to each row's variational free energy."""
 
+    @abstractmethod
+    def _adopt(self, parts: dict[str, Any]) -> None:
+        """Take the parameters and the feature map from a native fit, as copy_fit gives them."""
+
     def _share_scales(self, context: Context, data: Any) -> None:
         """Fix from these rows what later fits on parts of them must share to be comparable."""
 
@@ -143,8 +148,10 @@ class StandaloneModel(TransformerMixin, GenerativeModel, Described):
         check_integer("max_iter", self.max_iter, 1)
         check_number("tol", self.tol, zero_allowed=True)
 
-    def _record_iterations(self, context: Context, n_iter: int, converged: bool) -> None:
-        context.advance(self.max_iter - n_iter)
+    def _record_iterations(
+        self, context: Context, n_iter: int, converged: bool, n_steps_done: int = 0
+    ) -> None:
+        context.advance(max(self._n_steps() - (n_steps_done or n_iter), 0))
         self.n_iter_, self.converged_ = n_iter, converged
         if self.tol > 0 and not converged:
             warn(

@@ -2,5 +2,6 @@
 
 from csfm.sfm._baselines import FisherScores, FreeEnergyScores, MAPClassifier
 from csfm.sfm._classifier import SFMClassifier
+from csfm.sfm._from_native import from_native
 
-__all__ = ["FisherScores", "FreeEnergyScores", "MAPClassifier", "SFMClassifier"]
+__all__ = ["FisherScores", "FreeEnergyScores", "MAPClassifier", "SFMClassifier", "from_native"]

@@ -8,12 +8,14 @@ from typing import Any, Literal, Self
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.base import TransformerMixin, clone
+from sklearn.base import TransformerMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
 from csfm._base.arrays import (
     Array,
     Floats,
+    Indices,
     LabelsLike,
     Matrix,
     RandomState,
@@ -21,32 +23,32 @@ from csfm._base.arrays import (
     join_blocks,
 )
 from csfm._base.classifier import Classifier
+from csfm._base.columns import extend_columns
 from csfm._base.context import open_context
 from csfm._base.labels import Labels
 from csfm._base.memory import Plan, measured, read_memory_limit, subsample_unlabeled
-from csfm._base.partitions import (
-    for_a_task,
-    is_partitioned,
-    on_each_partition,
-    over_partitions,
-    whole_rows,
-)
+from csfm._base.partitions import is_partitioned, over_partitions
 from csfm._base.validation import draw_seed
 from csfm._base.warnings import FitWarning, warn
 from csfm._native.errors import MemoryLimitError
 from csfm._native.runtime import Context
 from csfm.generative._gmm import GMM
 from csfm.generative._gmm_ensemble import GMMEnsemble
-from csfm.generative._protocol import GenerativeModel, Samples, check_model
-from csfm.sfm._planning import plan_fit
+from csfm.generative._partitions import Partitions, on_rows
+from csfm.generative._protocol import GenerativeModel, Samples, copy_model, is_frozen
+from csfm.sfm._planning import plan_batch, plan_fit
 from csfm.sfm._recipes import Settings, read_recipe, read_settings
+from csfm.sfm._stream import Anchor, Stream, widen
 from csfm.sfm._training import GibbsClassifier, Round, train
 from csfm.sfm._voting import Voters, as_coef
+
+# Stands for the number of labels in a model from before they were counted.
+GUESSED_LABELS = 100
 
 
 @dataclass(frozen=True)
 class _Job:
-    """A fit's checked input, with a model that is not fitted yet."""
+    """A fit's checked input, with a copy of the model to train."""
 
     model: GenerativeModel
     settings: Settings
@@ -66,7 +68,8 @@ class SFMClassifier(TransformerMixin, Classifier):
     ----------
     model : GMMEnsemble, GMM, LDA, HMM or CustomModel, default=None
         LDA is for counts and HMM for sequences. None, for tables, is ``GMMEnsemble()``; or
-        ``GMM()`` under the paper's recipe, or if ``memory_limit`` has room for no more.
+        ``GMM()`` under the paper's recipe, or if ``memory_limit`` has room for no more. A fitted
+        model in ``sklearn.frozen.FrozenEstimator`` is used as it is.
     C : float, default=None
         The weight of one labeled row. None takes the model's default.
     loss : {"auto", "gibbs", "convex", "joint"}, default="auto"
@@ -140,9 +143,11 @@ class SFMClassifier(TransformerMixin, Classifier):
     True
     """
 
+    _stored_as = {"mean_features": "_mean_features", "stream": "_stream"}
+
     def __init__(
         self,
-        model: GenerativeModel | None = None,
+        model: GenerativeModel | FrozenEstimator | None = None,
         *,
         C: float | None = None,
         loss: Literal["auto", "gibbs", "convex", "joint"] = "auto",
@@ -212,20 +217,72 @@ class SFMClassifier(TransformerMixin, Classifier):
             The fitted classifier.
         """
         self._start_fit()
+        vars(self).pop("_stream", None)
         job = self._read_job(X, y, sample_weight)
         n_rounds = job.settings.n_problems(job.labels.n_classes) * (1 + job.settings.n_rounds)
         with open_context(self, job.model._n_steps() + n_rounds) as context:
-            models, means, histories = map(list, zip(*self._train(context, job), strict=True))
-            self.models_: list[GenerativeModel] = models
-            self.histories_: list[list[Round]] = histories
-            self.coef_, self.class_shares_, self.plan_ = as_coef(means), job.labels.shares, job.plan
-            del means
-            if is_partitioned(job.data):
-                predicted = np.concatenate(on_each_partition(_codes_of, job.data, for_a_task(self)))
-            else:
-                predicted = self._predict_codes(context, job.data)
+            seed = draw_seed(self.random_state)
+            rows = _training_rows(job.data, job.labels, job.plan, seed)
+            self._set_trained(self._train(context, job, *rows, seed), job.labels.shares, job.plan)
+            del rows
+            predicted = self._predict_codes(context, job.data)
         _warn_of_capped_rows(job.model, self.histories_)
         self._finish_fit(job.labels, predicted)
+        return self
+
+    @measured
+    def partial_fit(
+        self,
+        X: Samples,
+        y: LabelsLike | None = None,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from one more batch of rows, in time and memory that do not grow with the stream.
+
+        The generative model takes a step of online EM, and the weights go on from where they were.
+        It may follow ``fit``. ``transduction_`` becomes that of the batch.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of sequences
+            The batch, in the form that the model takes.
+        y : array-like of shape (n_rows,), default=None
+            The classes, which may be new, with a marker for each unlabeled row. None labels no row.
+        classes : array-like, default=None
+            Classes to expect, beside those that are met.
+        sample_weight : array-like of shape (n_rows,), default=None
+            As for ``fit``.
+
+        Returns
+        -------
+        self
+            The classifier. It can predict once it knows a class.
+        """
+        if self.recipe == "paper":
+            raise ValueError("recipe='paper' has no partial_fit; use the default recipe.")
+        if is_partitioned(X):
+            raise TypeError("partial_fit takes a batch in memory; call it on each partition.")
+        stream, model = self._stream_so_far(), self._model_for_batch()
+        data = model._read(X, reset=stream.n_rows == 0 and not is_frozen(self.model))
+        labels = self._read_batch_labels(y, data.shape[0], classes, sample_weight)
+        if stream.n_rows:
+            extend_columns(model, data)
+        is_fitted = self.__sklearn_is_fitted__()
+        old_codes = np.searchsorted(labels.classes, self.classes_) if is_fitted else np.arange(0)
+        with open_context(self) as context:
+            trained, plan, stream = self._learn_batch(
+                context, model, data, labels, stream, old_codes
+            )
+            counts = labels.counts + 1e-9  # A class may be named before it has a label.
+            if is_fitted:
+                self.label_counts_ = self._label_counts()
+                counts[old_codes] += self.label_counts_[0]
+            shares = counts / counts.sum() if labels.prior is None else labels.prior
+            self._set_trained([trained], shares, plan)
+            self._stream = stream
+            predicted = self._predict_codes(context, data) if labels.n_classes else labels.codes
+        self._finish_batch(labels, predicted, None)
         return self
 
     @over_partitions
@@ -321,8 +378,9 @@ class SFMClassifier(TransformerMixin, Classifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if isinstance(self.model, GenerativeModel):
-            tags.input_tags = get_tags(self.model).input_tags
+        model = self.model.estimator if isinstance(self.model, FrozenEstimator) else self.model
+        if isinstance(model, GenerativeModel):
+            tags.input_tags = get_tags(model).input_tags
         return tags
 
     def _read_job(self, X: Samples, y: LabelsLike, sample_weight: ArrayLike | None) -> _Job:
@@ -332,12 +390,15 @@ class SFMClassifier(TransformerMixin, Classifier):
             raise ValueError(
                 f"recipe={self.recipe!r} cannot fit on a Dask array; pass X.compute()."
             )
-        models = [kind() for kind in recipe.table_models] if self.model is None else [self.model]
         limit = read_memory_limit(self.memory_limit)
-        for model in (clone(check_model(model)) for model in models):
-            settings = read_settings(self, model)
-            data = model._read(X, reset=True)
+        for given in recipe.table_models if self.model is None else [self.model]:
+            model = given() if self.model is None else copy_model(given)
+            if is_frozen(given) and is_partitioned(X):
+                data = Partitions.read(model, X, reset=False)
+            else:
+                data = model._read(X, reset=not is_frozen(given))
             labels = self._read_labels(y, data.shape[0], sample_weight)
+            settings = read_settings(self, model, labels.n_classes)
             try:
                 plan = plan_fit(model, data, labels, settings, limit)
             except MemoryLimitError as error:
@@ -346,11 +407,14 @@ class SFMClassifier(TransformerMixin, Classifier):
                 return _Job(model, settings, data, labels, plan)
         raise MemoryLimitError(limit, min(least_bytes))
 
-    def _train(self, context: Context, job: _Job) -> list[GibbsClassifier]:
-        model, seed = job.model, draw_seed(self.random_state)
-        data, labels = _training_rows(job.data, job.labels, job.plan, seed)
-        model_state = getattr(model, "random_state", None)
-        model._fit(context, data, seed if model_state is None else draw_seed(model_state))
+    def _train(
+        self, context: Context, job: _Job, data: Any, labels: Labels, seed: int
+    ) -> list[GibbsClassifier]:
+        """Fit the generative model, unless it is frozen, and then each problem's weights."""
+        model, model_state = job.model, getattr(job.model, "random_state", None)
+        if not is_frozen(self.model):
+            model._fit(context, data, seed if model_state is None else draw_seed(model_state))
+        model._fix_map(context, data, job.settings.map_choice(seed))
         if job.settings.n_problems(labels.n_classes) == 1:
             return [train(context, model, data, labels, job.settings, seed)]
         return [
@@ -358,21 +422,72 @@ class SFMClassifier(TransformerMixin, Classifier):
             for code in range(labels.n_classes)
         ]
 
+    def _set_trained(self, trained: list[GibbsClassifier], shares: Floats, plan: Plan) -> None:
+        self.models_: list[GenerativeModel] = [part.model for part in trained]
+        self.histories_: list[list[Round]] = [part.history for part in trained]
+        self.coef_ = as_coef([part.u for part in trained])
+        self.class_shares_, self.plan_ = shares, plan
+        self._mean_features = trained[0].mean_features.astype(np.float32)
+
+    def _stream_so_far(self) -> Stream:
+        """After ``fit`` no row is kept, so its weights stand for all its labels."""
+        if hasattr(self, "_stream") or not self.__sklearn_is_fitted__():
+            return getattr(self, "_stream", Stream())
+        mean = getattr(self, "_mean_features", np.zeros(self.coef_.shape[1])).astype(np.float64)
+        u, n_labels = np.ascontiguousarray(self.coef_.T), float(self._label_counts()[0].sum())
+        return Stream(self.plan_.n_rows, self.plan_.n_rows, Anchor(u, n_labels, mean))
+
+    def _label_counts(self) -> Floats:
+        guess = np.outer([GUESSED_LABELS, 0], self.class_shares_)
+        return getattr(self, "label_counts_", guess)
+
+    def _model_for_batch(self) -> GenerativeModel:
+        """Return a copy, so that a batch that fails leaves the classifier as it was."""
+        if hasattr(self, "_stream") or self.__sklearn_is_fitted__():
+            return deepcopy(self.models_[0])
+        return GMMEnsemble() if self.model is None else copy_model(self.model)
+
+    def _learn_batch(
+        self,
+        context: Context,
+        model: GenerativeModel,
+        batch: Any,
+        batch_labels: Labels,
+        stream: Stream,
+        old_codes: Indices,
+    ) -> tuple[GibbsClassifier, Plan, Stream]:
+        n_classes, n_new_rows = batch_labels.n_classes, batch.shape[0]
+        stream, seed = stream.with_classes(old_codes, n_classes), draw_seed(self.random_state)
+        data, labels = stream.join(batch, batch_labels)
+        labels = labels if n_classes > 1 else replace(labels, prior=None)
+        settings, is_refit = read_settings(self, model, n_classes), stream.wants_refit(n_new_rows)
+        plan = plan_batch(model, data, labels, settings, context.memory_limit)
+        data, labels = _training_rows(data, labels, plan, seed)
+        if is_refit:
+            [trained] = self._train(
+                context, _Job(model, settings, data, labels, plan), data, labels, seed
+            )
+            stream = replace(stream, n_refitted_rows=stream.n_rows + n_new_rows)
+        else:
+            if not is_frozen(self.model):
+                model._update(context, data[-n_new_rows:], stream.n_rows, seed)
+            start = widen(np.ascontiguousarray(self.coef_.T), old_codes, n_classes)
+            trained = stream.resume(context, model, data, labels, settings, start)
+        stream = stream.after(trained, data, labels, context.memory_limit)
+        return trained, plan, replace(stream, n_rows=stream.n_rows + n_new_rows)
+
     def _predict_codes(self, context: Context, data: Any) -> Array:
-        voters = Voters.of(self)
-        votes = (voters.probabilities(context, rows) for rows in voters.blocks(context, data))
-        codes = (vote.argmax(axis=1).astype(np.int16) for vote in votes)
-        return np.asarray(join_blocks(codes, data.shape[0]))
+        return np.concatenate(on_rows(context, self.models_[0], _codes_of, data, Voters.of(self)))
 
     def _write_out(self, context: Context, data: Any) -> Matrix:
         parts = [model._mean_features(context, data) for model in self.models_]
         return sp.hstack(parts, format="csr") if sp.issparse(parts[0]) else np.hstack(parts)
 
 
-def _codes_of(partition: Any, classifier: SFMClassifier) -> Array:
-    data = for_a_task(classifier.models_[0])._read(partition, reset=False)
-    with open_context(classifier) as context:
-        return classifier._predict_codes(context, data)
+def _codes_of(model: GenerativeModel, context: Context, data: Any, voters: Voters) -> Array:
+    votes = (voters.probabilities(context, rows) for rows in voters.blocks(context, data))
+    codes = (vote.argmax(axis=1).astype(np.int16) for vote in votes)
+    return np.asarray(join_blocks(codes, data.shape[0]))
 
 
 def _training_rows(data: Any, labels: Labels, plan: Plan, seed: int) -> tuple[Any, Labels]:
@@ -381,8 +496,7 @@ def _training_rows(data: Any, labels: Labels, plan: Plan, seed: int) -> tuple[An
         return data, labels
     rows = subsample_unlabeled(labels, plan.n_rows, seed)
     rows = rows[labels.weights[rows] > 0]
-    kept = whole_rows(data[rows]) if is_partitioned(data) else data[rows]
-    return kept, labels.take(rows)
+    return data[rows], labels.take(rows)
 
 
 def _against_rest(labels: Labels, code: int) -> Labels:
@@ -397,11 +511,11 @@ def _against_rest(labels: Labels, code: int) -> Labels:
 
 def _warn_of_capped_rows(model: GenerativeModel, histories: list[list[Round]]) -> None:
     """Where hidden values can be listed, a row that reaches the cap is drawn exactly instead."""
-    most = max(step.n_capped_rows or 0 for history in histories for step in history)
-    if most and "exact" not in model._samplers:
+    n_capped = max(step.n_capped_rows or 0 for history in histories for step in history)
+    if n_capped and "exact" not in model._samplers:
         warn(
-            f"The rejection sampler reached its cap of tries on up to {most:,} rows in a round. "
-            "They got the best of their proposals by weight, which only approximates the tilted "
-            "posterior; lower beta for exact draws.",
+            f"The rejection sampler reached its cap of tries on up to {n_capped:,} rows in a "
+            "round. They got the best of their proposals by weight, which only approximates the "
+            "tilted posterior; lower beta for exact draws.",
             FitWarning,
         )

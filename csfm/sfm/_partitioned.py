@@ -1,120 +1,132 @@
 """SFM's objective and feedback on a Dask array, as sums over its partitions."""
 
-from copy import deepcopy
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from csfm._base.arrays import Codes, Floats
-from csfm._base.context import open_context
-from csfm._base.partitions import for_a_task
-from csfm._native import optimize
+from csfm._base.arrays import Codes, Floats, Indices
+from csfm._base.labels import Labels
 from csfm._native.risk import Features
 from csfm._native.runtime import Context
+from csfm.generative._partitions import Partitions, Task, delay
 from csfm.generative._protocol import GenerativeModel, Tilt, TiltedStep
-from csfm.sfm._objective import Objective
+from csfm.sfm._objective import Objective, weights_of
 
 
 @dataclass
 class _Part:
-    """A partition on its worker. Its features are made again if Dask moves or loses it."""
+    """A partition on its worker. Its features are made again if Dask moves it."""
 
-    rows: Any
     model: GenerativeModel
-    labels: tuple[Codes, Floats]
-    encoded: tuple[Any, Features] | None = None
+    data: Any
+    codes: Codes
+    weights: Floats | None
+    number: int
+    features: Features | None = None
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        return type(self), (self.rows, self.model, self.labels)
+        return type(self), (self.model, self.data, self.codes, self.weights, self.number)
 
-    def encode(self, context: Context) -> tuple[Any, Features]:
-        if self.encoded is None:
-            data = self.model._read(self.rows, reset=False)
-            self.encoded = data, self.model._encode(context, data)
-        return self.encoded
+    def __sizeof__(self) -> int:
+        """Dask leaves it on its worker only if it knows that moving it is costly."""
+        from dask.sizeof import sizeof
+
+        return int(sizeof(self.data))
+
+    @cached_property
+    def labeled_rows(self) -> Indices:
+        return np.flatnonzero(self.codes >= 0)
+
+    def encode(self, context: Context) -> Features:
+        if self.features is None:
+            self.features = self.model._encode(context, self.data)
+        return self.features
+
+
+class PartitionedFeatures:
+    """Stands in for the rows' features, which stay with each partition."""
+
+    def __init__(self, model: GenerativeModel, data: Partitions, labels: tuple[Any, ...]) -> None:
+        import dask
+
+        self._runner = _Runner(model.memory_limit)  # type: ignore[attr-defined]
+        numbers = range(len(data.sizes))
+        self._parts = dask.persist(*delay(_make_part, model, (), data.parts, labels, numbers))
+        self.shape = data.shape[0], self.run(_count_features)[0]
+
+    def evaluate(self, u: Floats, only_labeled: bool, **terms: Any) -> tuple[float, Floats]:
+        # Each part puts in its labels. Measuring u from itself leaves its penalty out of the parts.
+        objective = Objective(np.empty(0, np.int32), prior_mean=u, **terms)
+        if objective.shares is not None:
+            sums = np.sum(self.run(_objective_of, "sum_shares", objective, only_labeled), axis=0)
+            objective = replace(objective, predicted_shares=sums)
+        parts = self.run(_objective_of, "evaluate", objective, only_labeled)
+        values, gradients = zip(*parts, strict=True)
+        return sum(values) + float(np.sum(u**2)) / 2, sum(gradients) + u
+
+    def run(self, task: Task, *shared: Any) -> Any:
+        import dask
+
+        return dask.compute(*delay(task, self._runner, shared, self._parts))
 
 
 class PartitionedModel:
-    """Stands in for a fitted model and for its features, which stay with each partition."""
+    """Stands in for a fitted model, whose training rows are encoded and fed back where they lie."""
 
-    def __init__(self, model: GenerativeModel, X: Any, objective: Objective) -> None:
+    def __init__(self, model: GenerativeModel, data: Partitions, labels: Labels) -> None:
         import dask
 
-        assert objective.weights is not None
-        self.model = model
-        bounds = pairwise(np.cumsum([0, *X.chunks[0]]))
-        labels = [(objective.codes[a:b], objective.weights[a:b]) for a, b in bounds]
+        self._model, codes, weights = model, data.split(labels.codes), weights_of(labels)
+        parts = zip(
+            codes, [None] * len(codes) if weights is None else data.split(weights), strict=True
+        )
         # Sent to the workers once, rather than with every task.
-        self.labels = dask.persist(*(dask.delayed(part, traverse=False) for part in labels))
+        self._labels = dask.persist(*(dask.delayed(part, traverse=False) for part in parts))
 
-    def _encode(self, context: Context, X: Any) -> Self:
-        import dask
+    def _encode(self, context: Context, data: Partitions) -> PartitionedFeatures:
+        return PartitionedFeatures(self._model, data, self._labels)
 
-        model = dask.delayed(deepcopy(for_a_task(self.model)), traverse=False)
-        pairs = zip(X.to_delayed(optimize_graph=False).ravel(), self.labels, strict=True)
-        self.parts = dask.persist(*(dask.delayed(_Part)(rows, model, own) for rows, own in pairs))
-        self.shape = X.shape[0], self._run(_count_features, None)[0]
-        return self
-
-    def minimize(
-        self,
-        context: Context,
-        objective: Objective,
-        u: Floats,
-        max_iterations: int,
-        tolerance: float,
-    ) -> tuple[float, bool, int]:
-        # Each part puts in its own labels, and its own rows if only some count.
-        rows = None if objective.rows is None else objective.rows[:0]
-        terms = replace(objective, codes=objective.codes[:0], weights=None, rows=rows)
-
-        def evaluate(point: Floats) -> tuple[float, Floats]:
-            # Measuring u from itself leaves its penalty out of the parts.
-            here = replace(terms, prior_mean=point)
-            if here.shares is not None:
-                sums = np.sum(self._run(_objective_of, ("sum_shares", here)), axis=0)
-                here = replace(here, predicted_shares=sums)
-            values, gradients = zip(*self._run(_objective_of, ("evaluate", here)), strict=True)
-            return sum(values) + float(np.sum(point**2)) / 2, sum(gradients) + point
-
-        return optimize.minimize(context, evaluate, u, max_iterations, tolerance)
-
-    def _expect_tilted(self, context: Context, X: Any, features: Self, tilt: Tilt) -> TiltedStep:
-        steps = self._run(_tilted_step_of, replace(tilt, codes=None))
+    def _expect_tilted(
+        self, context: Context, data: Partitions, features: PartitionedFeatures, tilt: Tilt
+    ) -> TiltedStep:
+        steps = features.run(_tilted_step_of, replace(tilt, codes=None))
         return TiltedStep(
             np.sum([step.statistics for step in steps], axis=0),
             np.sum([step.diagnostics for step in steps], axis=0),
         )
 
-    def _run(self, task: Any, shared: Any) -> Any:
-        import dask
 
-        shared, run = dask.delayed(shared, traverse=False), dask.delayed(_in_context)
-        return dask.compute(*(run(task, part, i, shared) for i, part in enumerate(self.parts)))
+@dataclass
+class _Runner:
+    """What a task needs in place of the model, which its part holds already."""
 
-
-def _in_context(task: Any, part: _Part, number: int, shared: Any) -> Any:
-    with open_context(part.model) as context:
-        return task(context, part, number, shared)
+    memory_limit: int | str | None
 
 
-def _count_features(context: Context, part: _Part, number: int, shared: None) -> int:
-    return part.encode(context)[1].shape[1]
+def _make_part(model: Any, context: Context, data: Any, labels: Any, number: int) -> _Part:
+    return _Part(model, data, labels[0], labels[1], number)
 
 
-def _objective_of(context: Context, part: _Part, number: int, shared: tuple[str, Objective]) -> Any:
-    (method, terms), (codes, weights) = shared, part.labels
-    assert terms.prior_mean is not None
-    rows = None if terms.rows is None else np.flatnonzero(codes >= 0)
-    if rows is not None and len(rows) == 0:
-        return 0.0, np.zeros_like(terms.prior_mean)
-    objective = replace(terms, codes=codes, weights=weights, rows=rows)
-    return getattr(part.encode(context)[1], method)(context, objective, terms.prior_mean)
+def _count_features(runner: _Runner, context: Context, part: _Part) -> int:
+    return part.encode(context).shape[1]
 
 
-def _tilted_step_of(context: Context, part: _Part, number: int, tilt: Tilt) -> TiltedStep:
+def _objective_of(
+    runner: _Runner,
+    context: Context,
+    part: _Part,
+    method: str,
+    terms: Objective,
+    only_labeled: bool,
+) -> Any:
+    rows = part.labeled_rows if only_labeled else None
+    objective = replace(terms, codes=part.codes, weights=part.weights, rows=rows)
+    return getattr(part.encode(context), method)(context, objective, terms.prior_mean)
+
+
+def _tilted_step_of(runner: _Runner, context: Context, part: _Part, tilt: Tilt) -> TiltedStep:
     # Rows are numbered within their partition, so each partition needs streams of its own.
-    tilt = replace(tilt, codes=part.labels[0], seed=tilt.seed + (number << 32))
-    return part.model._expect_tilted(context, *part.encode(context), tilt)
+    tilt = replace(tilt, codes=part.codes, seed=tilt.seed + (part.number << 32))
+    return part.model._expect_tilted(context, part.data, part.encode(context), tilt)

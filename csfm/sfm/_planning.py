@@ -1,6 +1,7 @@
 """The memory that an SFM fit needs."""
 
 from bisect import bisect_right
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from csfm._base.arrays import Indices
 from csfm._base.labels import Labels
 from csfm._base.memory import Plan, first_that_fits
-from csfm._base.partitions import for_a_task, is_partitioned, on_each_partition
 from csfm._native import risk
+from csfm._native.errors import MemoryLimitError
+from csfm._native.runtime import Context
 from csfm.generative._footprint import RowBytes
+from csfm.generative._partitions import Partitions, delay
 from csfm.generative._protocol import GenerativeModel
 from csfm.sfm._recipes import Settings
 
@@ -19,8 +22,8 @@ from csfm.sfm._recipes import Settings
 INPUT_ROW_BYTES = 8
 ROW_SIZE_BYTES = 24
 LABEL_BYTES = 24
-# u, the best start so far, the last round's, and coef_.
-COPIES_OF_U = 4
+# u, the last round's or another start, a spare one, the tilt's, and the rows' mean features.
+COPIES_OF_U = 5
 # Small arrays, and the headers of the core's blocks.
 SPARE_BYTES = 2**14
 
@@ -32,7 +35,7 @@ class _Needs:
         self, model: GenerativeModel, data: Any, settings: Settings, n_classes: int
     ) -> None:
         n_rows, n_problems = data.shape[0], settings.n_problems(n_classes)
-        n_outputs = 1 if n_classes == 2 or n_problems > 1 else n_classes
+        n_outputs = 1 if n_classes <= 2 or n_problems > 1 else n_classes
         self.footprint = footprint = model._footprint(data, settings.map_choice(), n_outputs)
         u_bytes = 8 * footprint.shape.n_features * n_outputs
         self.n_outputs = n_outputs
@@ -62,19 +65,21 @@ def plan_fit(
 ) -> Plan:
     """Train on all rows if they fit, and otherwise on as many unlabeled ones as do."""
     n_rows, n_labeled = data.shape[0], labels.n_labeled
-    if is_partitioned(data):
-        given = for_a_task(model), settings, labels.n_classes
-        nbytes = max(on_each_partition(_bytes_of, data, given)) + n_rows * LABEL_BYTES
+    if isinstance(data, Partitions):
+        import dask
+
+        each = dask.compute(*delay(_bytes_of, model, (settings, labels.n_classes), data.parts))
+        nbytes = max(each) + n_rows * LABEL_BYTES
         return first_that_fits([Plan("sums over partitions", nbytes, n_rows)], limit)
     needs = _Needs(model, data, settings, labels.n_classes)
     whole = Plan("all rows", needs.of_all(n_rows, is_copied=not labels.weights.all()), n_rows)
     if whole.nbytes <= limit:
         return whole
 
-    most_entries = _most_entries(needs.footprint.starts, labels)
+    max_entries = _max_entries(needs.footprint.starts, labels)
 
     def bytes_with(n_unlabeled: int) -> int:
-        return needs.of(n_labeled + n_unlabeled, int(most_entries[n_unlabeled]), is_copied=True)
+        return needs.of(n_labeled + n_unlabeled, int(max_entries[n_unlabeled]), is_copied=True)
 
     n_unlabeled = max(0, bisect_right(range(n_rows - n_labeled + 1), limit, key=bytes_with) - 1)
     sample = Plan(
@@ -83,7 +88,23 @@ def plan_fit(
     return first_that_fits([whole, sample], limit)
 
 
-def _most_entries(starts: Indices | None, labels: Labels) -> Indices:
+def plan_batch(
+    model: GenerativeModel, data: Any, labels: Labels, settings: Settings, limit: int
+) -> Plan:
+    """Plan as for a fit with feedback, whose E-step online EM shares, and for what is kept."""
+    settings = replace(settings, n_rounds=1)
+    needs = _Needs(model, data, settings, labels.n_classes)
+    footprint, n_rows = needs.footprint, data.shape[0]
+    # The rows joined to the kept ones, the copy of the model, and the weights' start and prior.
+    extra = 2 * footprint.copied.of(n_rows, footprint.n_entries(0, n_rows)) + needs.kept
+    try:
+        plan = plan_fit(model, data, labels, settings, limit - extra)
+    except MemoryLimitError as error:
+        raise MemoryLimitError(limit, error.required + extra) from None
+    return replace(plan, nbytes=plan.nbytes + extra)
+
+
+def _max_entries(starts: Indices | None, labels: Labels) -> Indices:
     """For each number of unlabeled rows: the entries of the longest so many, and of the labeled."""
     if starts is None:
         return np.broadcast_to(np.int64(0), len(labels.codes) + 1)
@@ -93,7 +114,7 @@ def _most_entries(starts: Indices | None, labels: Labels) -> Indices:
     return np.cumsum(unlabeled[::-1], dtype=np.int64)
 
 
-def _bytes_of(partition: Any, given: tuple[GenerativeModel, Settings, int]) -> int:
-    model, settings, n_classes = given
-    data = model._read(partition, reset=False)
+def _bytes_of(
+    model: GenerativeModel, context: Context, data: Any, settings: Settings, n_classes: int
+) -> int:
     return _Needs(model, data, settings, n_classes).of_all(data.shape[0])

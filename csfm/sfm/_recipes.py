@@ -1,16 +1,17 @@
 """The two recipes, and SFMClassifier's arguments with its recipe's choices filled in."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from csfm._base.validation import check_choice, check_integer, check_number
 from csfm.generative._gmm import GMM
 from csfm.generative._gmm_ensemble import GMMEnsemble
-from csfm.generative._protocol import GenerativeModel, MapChoice
+from csfm.generative._protocol import GenerativeModel, MapChoice, is_frozen
 from csfm.generative._standalone import MAX_DRAWS
 
 # Larger costs would overflow the objective's sums.
-LARGEST_COST = 1e12
+MAX_COST = 1e12
 # What a model that has no feedback by default gets when a sampler or a tilt is named.
 ASKED_ROUNDS = 5
 
@@ -79,7 +80,7 @@ def read_recipe(name: str) -> Recipe:
     return RECIPES[name]
 
 
-def read_settings(classifier: Any, model: GenerativeModel) -> Settings:
+def read_settings(classifier: Any, model: GenerativeModel, n_classes: int = 2) -> Settings:
     """Also give the model the arguments that the recipe prescribes."""
     recipe, kind = read_recipe(classifier.recipe), type(model).__name__
     check_choice(f"recipe, for {kind},", classifier.recipe, model._defaults)
@@ -95,9 +96,16 @@ def read_settings(classifier: Any, model: GenerativeModel) -> Settings:
     beta, n_rounds = given_or("beta", recipe.beta), defaults.n_rounds
     if classifier.model is None and (classifier.sampler != "auto" or classifier.beta is not None):
         n_rounds = n_rounds or ASKED_ROUNDS
+    if is_frozen(classifier.model):
+        if classifier.n_rounds:
+            raise ValueError("n_rounds must be 0 with a frozen model, which feedback would change.")
+        n_rounds = 0
+    cost = (
+        defaults.cost * math.sqrt(max(n_classes - 1, 1)) if defaults.scales_cost else defaults.cost
+    )
     return Settings(
         recipe,
-        _check_cost("C", given_or("C", defaults.cost), zero_allowed=False),
+        _check_cost("C", given_or("C", cost), zero_allowed=False),
         given_or("loss", defaults.loss),
         given_or("sampler", defaults.sampler),
         check_integer("n_draws", classifier.n_draws, 1, MAX_DRAWS),
@@ -112,6 +120,6 @@ def read_settings(classifier: Any, model: GenerativeModel) -> Settings:
 
 def _check_cost(name: str, value: object, *, zero_allowed: bool = True) -> float:
     number = check_number(name, value, zero_allowed=zero_allowed)
-    if number > LARGEST_COST:
-        raise ValueError(f"{name} must be at most {LARGEST_COST:g}; got {value!r}.")
+    if number > MAX_COST:
+        raise ValueError(f"{name} must be at most {MAX_COST:g}; got {value!r}.")
     return number

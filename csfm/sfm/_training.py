@@ -1,27 +1,25 @@
-"""Training one generative model together with its classifier."""
+"""Training the classifier on a fitted generative model: the Python side of src_c/risk/train.h."""
 
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from csfm._base.arrays import Floats
 from csfm._base.labels import Labels
-from csfm._base.partitions import is_partitioned
 from csfm._base.state import Stored
-from csfm._native.risk import Features
+from csfm._base.warnings import FitWarning, warn
+from csfm._native import risk
 from csfm._native.runtime import Context
+from csfm.generative._partitions import Partitions
 from csfm.generative._protocol import GenerativeModel, Tilt
-from csfm.sfm._objective import STAGE_TOLERANCE, TOLERANCE, Objective, descend, descend_in_stages
-from csfm.sfm._partitioned import PartitionedModel
+from csfm.sfm._objective import weights_of
+from csfm.sfm._partitioned import PartitionedFeatures, PartitionedModel
 from csfm.sfm._recipes import Settings
 
-# At the default beta a proposal is accepted at least once in 20 tries on average. At the paper's,
-# a row that fails 10 tries mostly fails thousands.
-MAX_TRIES, MAX_STEEP_TRIES = 100, 10
-# The share of the objective that a round must gain, where rounds stop without gain.
-LEAST_GAIN = 1e-3
+# At the paper's beta, a row that fails 10 tries mostly fails thousands.
+MAX_STEEP_TRIES = 10
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,15 @@ class Round(Stored):
     n_capped_rows: int | None = None
     effective_sample_size: float | None = None  # the mean over rows
 
+    @classmethod
+    def of(cls, objective: float, diagnostics: list[float], sampler: str, n_rows: int) -> Self:
+        n_proposed, n_accepted, n_capped_rows, effective_size = diagnostics
+        if sampler == "exact" or n_proposed == 0:
+            return cls(objective)
+        if sampler == "rejection":
+            return cls(objective, int(n_proposed), n_accepted / n_proposed, int(n_capped_rows))
+        return cls(objective, int(n_proposed), effective_sample_size=effective_size / n_rows)
+
 
 class GibbsClassifier(NamedTuple):
     """It draws weights from N(u, I), and a hidden value from the model's posterior."""
@@ -41,6 +48,50 @@ class GibbsClassifier(NamedTuple):
     model: GenerativeModel
     u: Floats  # features x outputs
     history: list[Round]
+    mean_features: Floats  # of the labeled rows; zeros if they lie in partitions
+
+
+class _EncodedModel:
+    """A model with its training rows' features, as csfm_train calls on it."""
+
+    def __init__(
+        self,
+        context: Context,
+        model: GenerativeModel,
+        data: Any,
+        labels: Labels,
+        settings: Settings,
+        seed: int,
+    ) -> None:
+        self._context, self._data, self._tilt = context, data, (labels, settings, seed)
+        self._is_partitioned, self._may_undo = (
+            isinstance(data, Partitions),
+            settings.stops_without_gain,
+        )
+        self._encoder: Any = (
+            PartitionedModel(model, data, labels) if self._is_partitioned else model
+        )
+        self.model = self.model_before = model
+        self.encoded: risk.Features | PartitionedFeatures = self._encoder._encode(context, data)
+        self.tilted: risk.Features | None = None
+
+    @property
+    def features(self) -> Any:
+        return None if self._is_partitioned else self.encoded
+
+    @property
+    def evaluate(self) -> Any:
+        return self.encoded.evaluate
+
+    def feed_back(self, u: Floats, number: int) -> Floats:
+        if self._may_undo:
+            self.model_before = deepcopy(self.model)
+        self.tilted, tilt = None, tilt_of(u, *self._tilt, number)
+        step = self._encoder._expect_tilted(self._context, self._data, self.encoded, tilt)
+        self.model._maximize(self._context, step.statistics)
+        del self.encoded  # so that two encodings are not held at once
+        self.encoded, self.tilted = self._encoder._encode(self._context, self._data), step.features
+        return np.asarray(step.diagnostics)
 
 
 def train(
@@ -50,56 +101,27 @@ def train(
     labels: Labels,
     settings: Settings,
     seed: int,
+    start: Floats | None = None,
+    prior: tuple[Floats | None, Floats | None] = (None, None),
 ) -> GibbsClassifier:
-    """Fit u on a fitted model's features, then feed the classifier back into the model."""
-    model._fix_map(context, data, settings.map_choice(seed))
-    objective = Objective.of(labels, settings)
-    # The rows of a Dask array are encoded, and fed back, where they lie.
-    encoder: Any = PartitionedModel(model, data, objective) if is_partitioned(data) else model
-    features = encoder._encode(context, data)
-    value, u = _best_start(context, features, objective, labels.n_classes, settings, seed)
-    history = [Round(value)]
-    context.advance()
+    """Fit u on the features of a model whose map is fixed, then feed u back into the model.
 
-    for number in range(1, settings.n_rounds + 1):
-        before = (deepcopy(model), u.copy()) if settings.stops_without_gain else None
-        tilt = tilt_of(u, labels, settings, seed, number)
-        step = encoder._expect_tilted(context, data, features, tilt)
-        model._maximize(step.statistics)
-        del features  # so that two encodings are not held at once
-        features = encoder._encode(context, data)
-        is_rough = number < settings.n_rounds and not settings.stops_without_gain
-        tolerance = STAGE_TOLERANCE if is_rough else TOLERANCE
-        value = descend(context, step.features or features, objective, u, tolerance)
-        if step.features:
-            # J on tilted draws falls whatever the model learns, since they are chosen to lower it.
-            value = features.evaluate(context, objective, u)[0]
-        history.append(
-            _describe_round(value, step.diagnostics, settings.sampler, len(labels.codes))
+    ``prior`` is that on u: the mean and the directions of csfm_prior.
+    """
+    rows = _EncodedModel(context, model, data, labels, settings, seed)
+    n_outputs = 1 if labels.n_classes <= 2 else labels.n_classes
+    u = np.zeros((rows.encoded.shape[1], n_outputs)) if start is None else start.copy()
+    targets = labels.codes, weights_of(labels), labels.prior
+    records, mean_features, converged, is_undone = risk.train(
+        context, rows, targets, settings, seed, u, prior
+    )
+    if not converged:
+        warn(
+            f"SFM's weights had not converged after {risk.MAX_ITERATIONS} iterations; lower C.",
+            FitWarning,
         )
-        del step
-        context.advance()
-        if before and value > (1 - LEAST_GAIN) * history[-2].objective:
-            context.advance(settings.n_rounds - number)
-            return GibbsClassifier(*before, history)
-    return GibbsClassifier(model, u, history)
-
-
-def _best_start(
-    context: Context,
-    features: Features,
-    objective: Objective,
-    n_classes: int,
-    settings: Settings,
-    seed: int,
-) -> tuple[float, Floats]:
-    best = np.zeros((features.shape[1], 1 if n_classes == 2 else n_classes))
-    least = descend_in_stages(context, features, objective, best)
-    for restart in range(settings.n_restarts):
-        u = np.random.default_rng([seed, restart]).uniform(-10, 10, best.shape)
-        if (value := descend(context, features, objective, u)) < least:
-            least, best = value, u
-    return least, best
+    history = [Round.of(*record, settings.sampler, len(labels.codes)) for record in records]
+    return GibbsClassifier(rows.model_before if is_undone else model, u, history, mean_features)
 
 
 def tilt_of(u: Floats, labels: Labels, settings: Settings, seed: int, number: int) -> Tilt:
@@ -112,17 +134,8 @@ def tilt_of(u: Floats, labels: Labels, settings: Settings, seed: int, number: in
         settings.n_draws,
         seed,
         number,
-        MAX_STEEP_TRIES if settings.beta is None else MAX_TRIES,
+        MAX_STEEP_TRIES if settings.beta is None else risk.MAX_TRIES,
         joint=settings.recipe.tilts_by_joint_error,
         disagreement_share=labels.n_labeled / n_rows,
         keeps_features=settings.recipe.trains_on_tilted_features,
     )
-
-
-def _describe_round(value: float, diagnostics: Floats, sampler: str, n_rows: int) -> Round:
-    n_proposed, n_accepted, n_capped_rows, effective_size = diagnostics.tolist()
-    if sampler == "rejection":
-        return Round(value, int(n_proposed), n_accepted / n_proposed, int(n_capped_rows))
-    if sampler == "importance":
-        return Round(value, int(n_proposed), effective_sample_size=effective_size / n_rows)
-    return Round(value)

@@ -44,6 +44,8 @@ class Voters:
         if len(votes) > 1:
             probabilities = np.column_stack([vote[:, 1] for vote in votes])
             probabilities /= probabilities.sum(axis=1, keepdims=True)
+        # A single class is trained as the first of two.
+        probabilities = probabilities if len(self.class_shares) > 1 else np.ones((data.shape[0], 1))
         probabilities[self.models[0]._is_empty(data)] = self.class_shares
         return probabilities
 

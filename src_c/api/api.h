@@ -51,11 +51,17 @@ struct csfm_model {
 
     csfm_margin_predictor margin;
 
-    const double *u, *class_shares;
+    const double *u, *class_shares;      /* NULL in a generative model alone */
     const csfm_feature_map *mixture_map; /* a csfm_gmm_map or an ensemble; calls replace its rows */
     csfm_gmm mixture;
     const csfm_source *source; /* likewise a csfm_lda_source or a csfm_hmm_source */
     const int64_t *alphabet;   /* sorted */
+    /* Under the paper's recipe: the untilted draws that LDA's and the HMM's features take; and,
+     * with over two classes, a model for each against the rest, in place of all the fields above.
+     */
+    int64_t n_draws;
+    uint64_t seed;
+    const struct csfm_model *const *against_rest;
 
     csfm_auto automatic;
 
@@ -73,7 +79,7 @@ typedef struct {
     const csfm_model *model;
     const csfm_batch *batch;
     csfm_rows rows;
-    void *blocks[12];
+    void *blocks[24];
     int n_blocks;
     csfm_fit_options fit_options;
     int64_t n_steps;
@@ -89,6 +95,8 @@ bool csfm_start_model_call(csfm_call *call, const csfm_options *options, const c
 bool csfm_require(csfm_call *call, bool condition);
 
 void *csfm_call_alloc(csfm_call *call, int64_t count, int64_t size);
+/* Frees the call's blocks but for the first n_kept. */
+void csfm_free_blocks(csfm_call *call, int n_kept);
 int csfm_end_call(csfm_call *call);
 
 /* Starts a fit of a model of this kind: checks the options, the rows and, unless the fit needs
@@ -124,6 +132,16 @@ typedef struct {
 /* Makes the features if they are wanted, and otherwise what sampling needs. False on failure. */
 bool csfm_encode(csfm_call *call, bool wants_features, csfm_encoding *out);
 
+/* Codes the call's symbols by the model's alphabet. False on failure. */
+bool csfm_read_sequences(csfm_call *call, csfm_sequences *out);
+
+/* Larger costs would overflow the objective's sums. */
+static inline bool csfm_is_cost(double cost) {
+    return cost >= 0 && cost <= 1e12;
+}
+
+enum { CSFM_MAX_DRAWS = 1000000 };
+
 void csfm_auto_probabilities(csfm_call *call, double *probabilities);
 void csfm_margin_probabilities(csfm_call *call, double *probabilities);
 void csfm_sfm_probabilities(csfm_call *call, double *probabilities);
@@ -135,6 +153,10 @@ bool csfm_read_batch(csfm_call *call, csfm_model_kind kind, int64_t n_columns, b
 int csfm_api_free_model(csfm_model *);
 int csfm_api_fit_margin(const csfm_fit_options *, const csfm_dataset *,
                         const csfm_margin_settings *, csfm_model **);
+int csfm_api_fit_generative(const csfm_fit_options *, const csfm_dataset *,
+                            const csfm_generative_settings *, csfm_model **);
+int csfm_api_fit_sfm(const csfm_fit_options *, const csfm_dataset *, const csfm_sfm_settings *,
+                     csfm_model **);
 int csfm_api_solve_qp(const csfm_options *, const csfm_qp_problem *, double *, csfm_qp_result *);
 int csfm_api_risk(const csfm_options *, const csfm_model *, const csfm_batch *, const int32_t *,
                   double, double, const double *, double *, double *);

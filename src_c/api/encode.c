@@ -13,6 +13,8 @@ static bool encode_mixture(csfm_call *call, csfm_encoding *out) {
     out->mixture = *(const csfm_gmm_map *)model->mixture_map;
     out->mixture.data.rows = call->rows;
     out->mixture.base.weights = weights;
+    if (out->mixture.log_posterior)
+        out->mixture.log_posterior = out->log_posterior;
     out->features = out->listed = &out->mixture.base;
     return !csfm_gmm_posterior(&call->ctx, &out->mixture.data, &model->mixture, weights,
                                out->log_posterior, weights + 3 * n_cells) &&
@@ -43,16 +45,17 @@ static bool encode_ensemble(csfm_call *call, bool wants_features, csfm_encoding 
     return true;
 }
 
-static bool make_table(csfm_call *call, csfm_encoding *out) {
+static bool make_table(csfm_call *call, int64_t n_draws, csfm_encoding *out) {
     const csfm_source *source = out->source;
-    int64_t *starts = csfm_call_alloc(call, source->n_rows + 1, sizeof(int64_t));
+    int64_t n_vectors = source->n_rows * n_draws;
+    int64_t *starts = csfm_call_alloc(call, n_vectors + 1, sizeof(int64_t));
     if (!starts)
         return false;
-    for (int64_t row = 0; row < source->n_rows; row++)
-        starts[row + 1] = starts[row] + source->n_entries(source, row);
-    int64_t n_entries = starts[source->n_rows];
+    for (int64_t i = 0; i < n_vectors; i++)
+        starts[i + 1] = starts[i] + source->n_entries(source, i / n_draws);
+    int64_t n_entries = starts[n_vectors];
     out->table = (csfm_table){
-        .base = {.n_rows = source->n_rows, .n_draws = 1, .n_features = source->n_features},
+        .base = {.n_rows = source->n_rows, .n_draws = n_draws, .n_features = source->n_features},
         .starts = starts,
         .values = csfm_call_alloc(call, n_entries, sizeof(float)),
         .columns = source->is_sparse ? csfm_call_alloc(call, n_entries, sizeof(int32_t)) : NULL,
@@ -62,13 +65,30 @@ static bool make_table(csfm_call *call, csfm_encoding *out) {
            csfm_require(call, csfm_table_init(&out->table, n_entries));
 }
 
+/* The paper's features are those of draws from the posterior. */
+static bool draw_features(csfm_call *call, csfm_encoding *out) {
+    csfm_tilt untilted = {.n_outputs = 1,
+                          .sampler = CSFM_REJECTION,
+                          .n_draws = call->model->n_draws,
+                          .max_tries = 1,
+                          .seed = call->model->seed};
+    double *weights = csfm_call_alloc(call, call->batch->n_rows, untilted.n_draws * 8);
+    double *sums = csfm_call_alloc(call, out->source->n_statistics + CSFM_N_DIAGNOSTICS, 8);
+    if (!weights || !sums || !make_table(call, untilted.n_draws, out))
+        return false;
+    out->table.base.weights = weights;
+    return !csfm_sample_source(&call->ctx, out->source, &untilted, &out->table, weights, sums);
+}
+
 static bool encode_documents(csfm_call *call, bool wants_features, csfm_encoding *out) {
     out->documents = *(const csfm_lda_source *)call->model->source;
     out->documents.rows = call->rows;
     out->source = &out->documents.base;
     if (!csfm_require(call, csfm_lda_source_init(&out->documents)))
         return false;
-    return !wants_features || (make_table(call, out) &&
+    if (wants_features && call->model->n_draws)
+        return draw_features(call, out);
+    return !wants_features || (make_table(call, 1, out) &&
                                !csfm_lda_fold_in(&call->ctx, &out->documents,
                                                  (csfm_lda_outputs){.features = &out->table}));
 }
@@ -84,7 +104,7 @@ static int compare_pairs(const void *a, const void *b) {
     return order ? order : compare_integers((const int64_t *)a + 1, (const int64_t *)b + 1);
 }
 
-static bool read_sequences(csfm_call *call, csfm_sequences *out) {
+bool csfm_read_sequences(csfm_call *call, csfm_sequences *out) {
     const csfm_batch *batch = call->batch;
     const int64_t *alphabet = call->model->alphabet;
     int64_t n_symbols = call->model->shape.n_columns, n_entries = batch->starts[batch->n_rows];
@@ -111,15 +131,21 @@ static bool read_sequences(csfm_call *call, csfm_sequences *out) {
 static bool encode_sequences(csfm_call *call, bool wants_features, csfm_encoding *out) {
     csfm_hmm_source *sequences = &out->sequences;
     *sequences = *(const csfm_hmm_source *)call->model->source;
-    if (!read_sequences(call, &sequences->rows))
+    if (!csfm_read_sequences(call, &sequences->rows))
         return false;
     csfm_hmm_source_init(sequences);
     out->source = &sequences->base;
-    if (!wants_features)
+    bool is_drawn = call->model->n_draws > 0;
+    if (!wants_features && !is_drawn)
         return true;
     double *counts = csfm_call_alloc(call, call->batch->n_rows, 8 * sequences->base.n_statistics);
-    return counts && make_table(call, out) &&
-           !csfm_hmm_score(&call->ctx, &sequences->model, &sequences->rows, NULL, counts) &&
+    if (!counts || csfm_hmm_score(&call->ctx, &sequences->model, &sequences->rows, NULL, counts))
+        return false;
+    if (is_drawn) {
+        sequences->expected_counts = counts;
+        return !wants_features || draw_features(call, out);
+    }
+    return make_table(call, 1, out) &&
            !csfm_hmm_map_counts(&call->ctx, sequences, counts, &out->table);
 }
 

@@ -5,9 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-static const double LARGEST_COST = 1e12;
-enum { MAX_DRAWS = 1000000 };
-
 static bool is_zero(csfm_vector phi) {
     for (int64_t e = 0; e < phi.count; e++)
         if (phi.values[e] != 0)
@@ -15,15 +12,80 @@ static bool is_zero(csfm_vector phi) {
     return true;
 }
 
+/* Each row's expected share of its time in each state; an empty row has those of the start. */
+static void write_state_shares(csfm_call *call, const csfm_hmm_source *source, double *shares) {
+    const csfm_hmm *model = &source->model;
+    int64_t n = model->n_states, width = csfm_hmm_width(n), size = csfm_hmm_table_size(model);
+    double *counts = csfm_call_alloc(call, source->rows.n_rows, size * 8);
+    if (!counts || csfm_hmm_score(&call->ctx, model, &source->rows, NULL, counts))
+        return;
+    for (int64_t row = 0; row < source->rows.n_rows; row++, counts += size, shares += n) {
+        int64_t length = source->rows.starts[row + 1] - source->rows.starts[row];
+        for (int64_t k = 0; k < n; k++) {
+            double visits = 0;
+            for (int64_t at = (1 + n) * width + k; at < size; at += width)
+                visits += counts[at];
+            shares[k] = length > 0 ? visits / (double)length : model->table[k];
+        }
+    }
+}
+
+static void write_hidden_shares(csfm_call *call, double *shares) {
+    csfm_encoding rows;
+    if (!csfm_encode(call, false, &rows))
+        return;
+    if (rows.listed)
+        memcpy(shares, rows.listed->weights,
+               (size_t)(rows.listed->n_rows * rows.listed->n_draws) * sizeof(double));
+    else if (call->model->kind == CSFM_SFM_LDA)
+        csfm_lda_fold_in(&call->ctx, &rows.documents, (csfm_lda_outputs){.shares = shares});
+    else
+        write_state_shares(call, &rows.sequences, shares);
+}
+
+/* Writes the votes of the call's model, and marks the rows that hold no evidence. */
+static bool vote(csfm_call *call, double *votes, bool *is_blank) {
+    const csfm_model *model = call->model;
+    int n_kept = call->n_blocks;
+    csfm_encoding rows;
+    if (csfm_encode(call, true, &rows) &&
+        !csfm_vote(&call->ctx, rows.features, model->u, model->shape.n_outputs, votes))
+        for (int64_t row = 0; rows.source && row < call->batch->n_rows; row++)
+            is_blank[row] = is_zero(csfm_table_vector(&rows.table, row, 0));
+    csfm_free_blocks(call, n_kept);
+    return !csfm_failure(&call->ctx);
+}
+
+static bool vote_against_rest(csfm_call *call, double *probabilities, bool *is_blank) {
+    const csfm_model *whole = call->model;
+    int64_t n_rows = call->batch->n_rows, n_classes = whole->shape.n_classes;
+    double *votes = csfm_call_alloc(call, 3 * n_rows, sizeof(double));
+    for (int64_t c = 0; votes && c < n_classes; c++) {
+        call->model = whole->against_rest[c];
+        if (!vote(call, votes, is_blank))
+            break;
+        for (int64_t row = 0; row < n_rows; row++)
+            votes[2 * n_rows + row] += probabilities[row * n_classes + c] = votes[2 * row + 1];
+    }
+    call->model = whole;
+    for (int64_t at = 0; !csfm_failure(&call->ctx) && at < n_rows * n_classes; at++)
+        probabilities[at] /= votes[2 * n_rows + at / n_classes];
+    return !csfm_failure(&call->ctx);
+}
+
 void csfm_sfm_probabilities(csfm_call *call, double *probabilities) {
     const csfm_model *model = call->model;
-    int64_t n_classes = model->shape.n_classes;
-    csfm_encoding rows;
-    if (!csfm_encode(call, true, &rows) ||
-        csfm_vote(&call->ctx, rows.features, model->u, model->shape.n_outputs, probabilities))
+    if (!model->class_shares) {
+        write_hidden_shares(call, probabilities);
         return;
-    for (int64_t row = 0; rows.source && row < call->batch->n_rows; row++)
-        if (is_zero(csfm_table_vector(&rows.table, row, 0)))
+    }
+    int64_t n_classes = model->shape.n_classes;
+    bool *is_blank = csfm_call_alloc(call, call->batch->n_rows, sizeof(bool));
+    if (!is_blank ||
+        !(model->against_rest ? vote_against_rest : vote)(call, probabilities, is_blank))
+        return;
+    for (int64_t row = 0; row < call->batch->n_rows; row++)
+        if (is_blank[row])
             memcpy(probabilities + row * n_classes, model->class_shares, (size_t)n_classes * 8);
 }
 
@@ -31,11 +93,7 @@ static bool codes_valid(const csfm_call *call, const int32_t *codes) {
     for (int64_t row = 0; codes && row < call->batch->n_rows; row++)
         if (codes[row] < -1 || codes[row] >= call->model->shape.n_classes)
             return false;
-    return codes != NULL;
-}
-
-static bool is_cost(double cost) {
-    return cost >= 0 && cost <= LARGEST_COST;
+    return codes && call->model->u;
 }
 
 static bool weights_valid(const csfm_model_shape *shape, const double *u) {
@@ -51,9 +109,9 @@ int csfm_api_risk(const csfm_options *options, const csfm_model *model, const cs
     csfm_call call;
     csfm_encoding rows;
     if (csfm_start_model_call(&call, options, model, batch) &&
-        csfm_require(&call, codes_valid(&call, codes) && is_cost(labeled_cost) &&
-                                is_cost(disagreement_cost) && weights_valid(&model->shape, u) &&
-                                value && gradient) &&
+        csfm_require(&call, codes_valid(&call, codes) && csfm_is_cost(labeled_cost) &&
+                                csfm_is_cost(disagreement_cost) &&
+                                weights_valid(&model->shape, u) && value && gradient) &&
         csfm_encode(&call, true, &rows)) {
         csfm_objective objective = {rows.features, model->shape.n_outputs, .codes = codes,
                                     .labeled_cost = labeled_cost,
@@ -78,7 +136,8 @@ int csfm_api_sample_hidden(const csfm_options *options, const csfm_model *model,
     csfm_call call;
     csfm_encoding rows;
     if (!csfm_start_model_call(&call, options, model, batch) ||
-        !csfm_require(&call, n_draws >= 1 && n_draws <= MAX_DRAWS && draws) ||
+        !csfm_require(&call,
+                      n_draws >= 1 && n_draws <= CSFM_MAX_DRAWS && draws && !model->against_rest) ||
         !csfm_encode(&call, false, &rows))
         return csfm_end_call(&call);
     if (rows.listed)
@@ -108,7 +167,8 @@ static void tilt_source(csfm_call *call, const csfm_source *source, const csfm_t
 static bool settings_valid(const csfm_tilt_settings *settings) {
     return settings && settings->sampler >= CSFM_SAMPLER_EXACT &&
            settings->sampler <= CSFM_SAMPLER_IMPORTANCE && settings->n_draws >= 1 &&
-           settings->n_draws <= MAX_DRAWS && settings->max_tries >= 1 && is_cost(settings->beta);
+           settings->n_draws <= CSFM_MAX_DRAWS && settings->max_tries >= 1 &&
+           csfm_is_cost(settings->beta);
 }
 
 int csfm_api_sample_tilted(const csfm_options *options, const csfm_model *model,

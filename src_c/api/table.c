@@ -27,9 +27,13 @@ void *csfm_call_alloc(csfm_call *call, int64_t count, int64_t size) {
     return call->blocks[call->n_blocks++] = csfm_alloc(&call->ctx, count, size);
 }
 
-int csfm_end_call(csfm_call *call) {
-    while (call->n_blocks > 0)
+void csfm_free_blocks(csfm_call *call, int n_kept) {
+    while (call->n_blocks > n_kept)
         csfm_free(&call->ctx, call->blocks[--call->n_blocks]);
+}
+
+int csfm_end_call(csfm_call *call) {
+    csfm_free_blocks(call, 0);
     return (int)csfm_failure(&call->ctx);
 }
 
@@ -141,6 +145,8 @@ const csfm_api *csfm_api_table(const csfm_context *prototype) {
         .sample_tilted = csfm_api_sample_tilted,
         .free_model = csfm_api_free_model,
         .fit_margin = csfm_api_fit_margin,
+        .fit_generative = csfm_api_fit_generative,
+        .fit_sfm = csfm_api_fit_sfm,
     };
     shared_pool = prototype->pool;
     chosen_isa = prototype->isa;

@@ -119,6 +119,23 @@ void csfm_gmm_maximize(const double *statistics, int64_t n_columns, csfm_gmm *mo
     }
 }
 
+void csfm_gmm_add_past(const csfm_gmm *model, int64_t n_columns, double n_rows,
+                       double *statistics) {
+    int64_t n = model->n_components, width = csfm_gmm_width(n_columns);
+    for (int64_t k = 0; k < n; k++) {
+        double count = n_rows * model->weights[k];
+        double *first = statistics + 2 * k * width, *second = first + width;
+        statistics[2 * n * width + k] += count;
+        for (int64_t j = 0; j < n_columns; j++) {
+            double mean = model->means[k * width + j];
+            double variance = model->variances[k * width + j] - VARIANCE_FLOOR;
+            first[j] += count * mean;
+            second[j] +=
+                count * mean * mean + fmax(0, variance * (count + PSEUDO_ROWS) - PSEUDO_ROWS);
+        }
+    }
+}
+
 csfm_status csfm_gmm_fit(csfm_context *ctx, const csfm_gmm_data *data, int64_t max_iterations,
                          double tolerance, csfm_gmm *model, csfm_gmm_result *result) {
     em_pass pass = start_pass(ctx, data, model);

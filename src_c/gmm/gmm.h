@@ -29,11 +29,6 @@ typedef struct {
     bool converged;
 } csfm_gmm_result;
 
-/* Writes the columns' means; their inverse standard deviations, or 0 for a constant one; and the
- * share of each that is not zero. */
-csfm_status csfm_gmm_standardize(csfm_context *ctx, const csfm_rows *rows, double *center,
-                                 double *inverse_scale, double *nonzero_shares);
-
 /* How many rows the start looks at, and which is the i-th. It reads all rows if given that many. */
 int64_t csfm_gmm_sample_size(int64_t n_rows, int64_t n_columns, int64_t n_components);
 int64_t csfm_gmm_sample_row(int64_t n_rows, int64_t sample_size, uint64_t seed, int64_t i);
@@ -58,6 +53,9 @@ csfm_status csfm_gmm_expect(csfm_context *ctx, const csfm_gmm_data *data, const 
                             const double *responsibilities, double *statistics);
 
 void csfm_gmm_maximize(const double *statistics, int64_t n_columns, csfm_gmm *model);
+
+/* For online EM: adds the statistics of n_rows rows from which the M-step would give the model. */
+void csfm_gmm_add_past(const csfm_gmm *model, int64_t n_columns, double n_rows, double *statistics);
 
 /* Writes the posterior and its log, [n_rows][n_components], and the rows' log-likelihoods. */
 csfm_status csfm_gmm_posterior(csfm_context *ctx, const csfm_gmm_data *data, const csfm_gmm *model,

@@ -3,6 +3,24 @@
 #include <math.h>
 #include <string.h>
 
+csfm_gmm_block csfm_gmm_residual_blocks(const csfm_gmm *model, int64_t n_columns,
+                                        csfm_gmm_lengths lengths, double *storage) {
+    int64_t width = csfm_gmm_width(n_columns);
+    double *slopes = storage, *offsets = storage + model->n_components * width;
+    for (int64_t k = 0; k < model->n_components; k++)
+        for (int64_t at = k * width; at < k * width + n_columns; at++) {
+            slopes[at] = 1 / sqrt(model->variances[at]);
+            offsets[at] = -model->means[at] * slopes[at];
+        }
+    return (csfm_gmm_block){slopes,
+                            offsets,
+                            .clip = 3,
+                            .bias = lengths.bias,
+                            .linear = lengths.residuals / sqrt((double)n_columns),
+                            .quadratic = lengths.squares / sqrt(2 * (double)n_columns),
+                            .square_mean = 1};
+}
+
 /* In u, the shared block is [bias, x] and each component's is [bias, r, r^2, log a]. */
 static int64_t shared_size(const csfm_gmm_map *map) {
     return map->log_posterior ? 0 : 1 + map->data.rows.n_columns;

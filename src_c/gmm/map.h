@@ -23,6 +23,19 @@ static inline csfm_gmm_block csfm_gmm_block_of(csfm_gmm_block first, int64_t n_c
     return first;
 }
 
+/* The usual lengths of a block's three parts. */
+typedef struct {
+    double bias, residuals, squares;
+} csfm_gmm_lengths;
+
+/* Those in the map of a single mixture. */
+#define CSFM_GMM_LENGTHS ((csfm_gmm_lengths){0.3, 1, 0.5})
+
+/* Returns blocks in which r is the residual in a component's own deviations. They refer to
+ * `storage`, [2][n_components][width], which must be zeroed. */
+csfm_gmm_block csfm_gmm_residual_blocks(const csfm_gmm *model, int64_t n_columns,
+                                        csfm_gmm_lengths lengths, double *storage);
+
 typedef struct {
     csfm_feature_map base;
     csfm_gmm_data data;

@@ -4,7 +4,7 @@
 
 #include "risk/source.h"
 
-enum { CSFM_HMM_MOST_STATES = 255 };
+enum { CSFM_HMM_MAX_STATES = 255 };
 
 /* Every array over states is padded with zeros to this width. */
 static inline int64_t csfm_hmm_width(int64_t n_states) {

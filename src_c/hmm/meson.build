@@ -1,2 +1,2 @@
-core_sources += files('passes.c', 'source.c')
+core_sources += files('fit.c', 'passes.c', 'source.c')
 kernel_sources += files('hmm_kernels.c')

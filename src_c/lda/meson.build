@@ -1,2 +1,2 @@
-core_sources += files('gibbs.c', 'map.c', 'source.c')
+core_sources += files('fit.c', 'gibbs.c', 'map.c', 'source.c')
 kernel_sources += files('lda_kernels.c')

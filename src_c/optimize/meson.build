@@ -1,2 +1,2 @@
-core_sources += files('lbfgs.c')
+core_sources += files('eigen.c', 'lbfgs.c')
 kernel_sources += files('vector_kernels.c')

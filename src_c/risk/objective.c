@@ -71,6 +71,24 @@ static double share_penalty(csfm_context *ctx, evaluation *job, const double *u)
     return penalty;
 }
 
+/* Returns |D (u - u0)|^2, and adds half its gradient. */
+static double narrow_prior(const csfm_objective *objective, const double *u, double *gradient) {
+    const csfm_prior *prior = &objective->prior;
+    int64_t n_features = objective->features->n_features, n_outputs = objective->n_outputs;
+    double total = 0;
+    for (int64_t d = 0; d < prior->n_directions; d++)
+        for (int64_t c = 0; c < n_outputs; c++) {
+            const double *direction = prior->directions + d * n_features;
+            double along = 0;
+            for (int64_t j = 0, at = c; j < n_features; j++, at += n_outputs)
+                along += direction[j] * (prior->mean ? u[at] - prior->mean[at] : u[at]);
+            for (int64_t j = 0, at = c; j < n_features; j++, at += n_outputs)
+                gradient[at] += along * direction[j];
+            total += along * along;
+        }
+    return total;
+}
+
 static csfm_status evaluate(csfm_context *ctx, void *data, const double *u, double *value,
                             double *gradient) {
     evaluation *job = data;
@@ -80,10 +98,11 @@ static csfm_status evaluate(csfm_context *ctx, void *data, const double *u, doub
     csfm_for_each_tile(ctx, pass, add_risk, job, sizeof(csfm_row_costs), job->size + 1, job->sums);
 #pragma omp simd reduction(+ : squared_distance)
     for (int64_t i = 0; i < job->size; i++) {
-        double distance = objective->prior_mean ? u[i] - objective->prior_mean[i] : u[i];
+        double distance = objective->prior.mean ? u[i] - objective->prior.mean[i] : u[i];
         squared_distance += distance * distance;
         gradient[i] = job->sums[i] + distance;
     }
+    squared_distance += narrow_prior(objective, u, gradient);
     *value = squared_distance / 2 + job->sums[job->size] + penalty;
     return csfm_failure(ctx);
 }

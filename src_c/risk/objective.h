@@ -1,7 +1,7 @@
 /* The objective of stochastic feature mapping, with T the normal upper tail and a = u . phi/|phi|:
  *
- *   J(u) = |u - u0|^2 / 2 + sum over rows of weight x E_h [ labeled_cost x loss(y a)
- *          + disagreement_cost x T(a) T(-a) ] + share_cost x |predicted shares - shares|^2 / 2
+ *   J(u) = (|u - u0|^2 + |D (u - u0)|^2) / 2 + sum over rows of weight x E_h [ labeled_cost x
+ *          loss(y a) + disagreement_cost x T(a) T(-a) ] + share_cost x |predicted - shares|^2 / 2
  *
  * With several classes, a row's terms are added up over the pairs (a_y - a_c) / sqrt 2, where y is
  * its class or, if it has none, its highest output. */
@@ -17,6 +17,13 @@ typedef enum {
     CSFM_LOSS_JOINT,  /* T(z)^2, the paper's; labeled rows then count in the disagreement too */
 } csfm_loss;
 
+/* The Gaussian prior on u. Zeroed, it is the standard one. */
+typedef struct {
+    const double *mean; /* u0, or NULL for zero */
+    int64_t n_directions;
+    const double *directions; /* D, [n_directions][n_features]: along these it is narrower */
+} csfm_prior;
+
 typedef struct {
     const csfm_feature_map *features;
     int64_t n_outputs;
@@ -30,7 +37,7 @@ typedef struct {
     /* When these rows are a part of the data: csfm_sum_shares added up over all of its parts. J
      * then holds this part of the share term. Otherwise NULL. */
     const double *predicted_shares;
-    const double *prior_mean; /* u0, or NULL for zero */
+    csfm_prior prior;
 } csfm_objective;
 
 /* Writes the rows' weighted probabilities of each class, added up. */

@@ -16,7 +16,7 @@ from samples import documents, hide, sequences, table
 from sklearn.base import clone
 
 import csfm
-from csfm.sfm._partitioned import PartitionedModel
+from csfm.sfm._partitioned import PartitionedFeatures
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def test_sfm_agrees_with_one_machine_though_a_worker_dies(client, monkeypatch):
     weights = np.arange(1000) % 7
     alone = csfm.SFMClassifier(**arguments).fit(X, hide(y, 20), weights)
 
-    run, calls = PartitionedModel._run, []
+    run, calls = PartitionedFeatures.run, []
     victim = next(iter(client.run(os.getpid).values()))
 
     def run_and_kill(*given):
@@ -91,7 +91,7 @@ def test_sfm_agrees_with_one_machine_though_a_worker_dies(client, monkeypatch):
             os.kill(victim, signal.SIGKILL)
         return run(*given)
 
-    monkeypatch.setattr(PartitionedModel, "_run", run_and_kill)
+    monkeypatch.setattr(PartitionedFeatures, "run", run_and_kill)
     shared = csfm.SFMClassifier(**arguments).fit(spread(X), da.from_array(hide(y, 20)), weights)
     assert len(calls) > 5
     assert victim not in client.run(os.getpid).values()

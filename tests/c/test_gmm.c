@@ -2,6 +2,7 @@
  * The Python tests compare their values with plain formulas. */
 #include "check.h"
 #include "gmm/ensemble.h"
+#include "gmm/scales.h"
 #include "risk/objective.h"
 #include "risk/tilt.h"
 

@@ -1,6 +1,5 @@
 """The C API, through ctypes and through the examples built against the installed package."""
 
-import ctypes
 import shutil
 import subprocess
 import sys
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from native_calls import BAD_ARGUMENT, OK, OVER_LIMIT, Batch, call, predict
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import documents, hide, sequences, table
 from sklearn.metrics.pairwise import rbf_kernel
@@ -17,45 +17,6 @@ import csfm
 from csfm._base.context import open_context
 from csfm.generative._protocol import Tilt
 from csfm.sfm._objective import Objective
-
-OK, OVER_LIMIT, BAD_ARGUMENT = 0, 2, 4
-
-
-def call(name, *arguments):
-    """Arrays and models go as pointers, floats as doubles and integers as 64 bits."""
-
-    def convert(argument):
-        if isinstance(argument, np.ndarray):
-            return ctypes.c_void_p(argument.ctypes.data)
-        if isinstance(argument, csfm.capi.Model):
-            return ctypes.c_void_p(argument.address)
-        return (
-            ctypes.c_double(argument) if isinstance(argument, float) else ctypes.c_int64(argument)
-        )
-
-    converted = [convert(argument) for argument in arguments]
-    signature = ctypes.CFUNCTYPE(ctypes.c_int, *map(type, converted))
-    return signature(csfm.capi.function_address(name))(*converted)
-
-
-class Batch:
-    def __init__(self, X):
-        if isinstance(X, list):
-            symbols = np.array([ord(letter) for letter in "".join(X)])
-            self.arrays = None, np.cumsum([0, *map(len, X)]), symbols
-        elif sp.issparse(X):
-            self.arrays = X.data.astype(float), X.indptr.astype(int), X.indices.astype(int)
-        else:
-            self.arrays = np.ascontiguousarray(X), None, None
-        n_rows = len(X) if isinstance(X, list) else X.shape[0]
-        self.struct = np.array([n_rows, *(0 if a is None else a.ctypes.data for a in self.arrays)])
-
-
-def predict(classifier, X, options=0):
-    batch, model = Batch(X), csfm.capi.Model(classifier)
-    out = np.empty((batch.struct[0], len(classifier.classes_)))
-    return call("predict_proba", options, model, batch.struct, out), out
-
 
 SFM_MODELS = [
     (csfm.GMM(), table),
@@ -165,8 +126,6 @@ def test_unsupported_classifiers_are_named():
         csfm.capi.Model(csfm.AutoClassifier().fit(*sequences(30)))
     with pytest.raises(TypeError, match="not MAPClassifier"):
         csfm.capi.Model(csfm.MAPClassifier())
-    with pytest.raises(ValueError, match="recipe='default'"):
-        csfm.capi.Model(csfm.SFMClassifier(recipe="paper", n_rounds=0).fit(*table(50)))
 
 
 USE_THE_EXAMPLES = """

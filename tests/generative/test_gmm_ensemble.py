@@ -7,11 +7,10 @@ from scipy.special import log_softmax, logsumexp, ndtr, softmax
 from scipy.stats import norm
 from sfm_reference import tilt_loss
 from sklearn.decomposition import PCA
+from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from csfm import GMM, FreeEnergyScores, GMMEnsemble, SFMClassifier
-from csfm.generative._gmm_map import Scales
-from csfm.generative._principal_axes import principal_axes
 from csfm.generative._protocol import Tilt
 
 
@@ -30,13 +29,13 @@ def members_of(model, X):
 
 def vectors(x, members, drawn=(None, None)):
     """The map of docs/sfm.md. A drawn (member, component) has all of that member's weight."""
-    parts = [np.full((len(x), 1), 0.3), x / np.sqrt(x.shape[1])]
+    parts = [np.full((len(x), 1), 0.4), 1.4 * x / np.sqrt(x.shape[1])]
     for number, (logs, r) in enumerate(members):
         r, d = np.clip(r, -3, 3), r.shape[2]
         w = np.exp(logs * min(0.5, 0.75 / np.sqrt(d)))
         w = np.eye(logs.shape[1])[[drawn[1]]] if number == drawn[0] else w
         w = w / np.linalg.norm(w, axis=1, keepdims=True) / np.sqrt(len(members))
-        own = [np.ones_like(r[..., :1]), 0.8 * r / np.sqrt(d), 0.4 * (r**2 - 1) / np.sqrt(2 * d)]
+        own = [np.ones_like(r[..., :1]), r / np.sqrt(d), 0.3 * (r**2 - 1) / np.sqrt(2 * d)]
         parts.append((w[..., None] * np.concatenate(own, axis=2)).reshape(len(x), -1))
     joined = np.hstack(parts)
     return joined / np.linalg.norm(joined, axis=1, keepdims=True)
@@ -55,7 +54,7 @@ def test_posteriors_features_and_votes(isa, n_columns):
     assert_allclose(classifier.predict_proba(X)[:, 1], votes, atol=1e-6)
     # The weights are at a minimum of the objective on the written-out features.
     signs, u = 2.0 * (X[:, 0] > 0) - 1, classifier.coef_[0]
-    gradient = u - 30 * (signs * norm.pdf(expected @ u)) @ expected
+    gradient = u - 12 * (signs * norm.pdf(expected @ u)) @ expected
     assert np.linalg.norm(gradient) < 0.01 * np.linalg.norm(u)
 
 
@@ -88,16 +87,30 @@ def test_the_density_integrates_to_one():
     assert_allclose(scores.transform(X).sum(axis=1), -scores.model_.score_samples(X))
 
 
-@pytest.mark.parametrize("n_columns", [20, 300])
-def test_the_axes_are_the_principal_ones(n_columns):
+@pytest.mark.parametrize("shape", [(400, 3), (400, 20), (400, 300), (9, 20), (9, 300)])
+def test_the_axes_are_the_principal_ones(isa, shape):
     rng = np.random.default_rng(0)
-    X = rng.uniform(-1, 1, (400, 3)) * [3, 2, 1] @ rng.normal(size=(3, n_columns))
-    X += rng.normal(size=X.shape)
-    X -= X.mean(axis=0)
-    axes, variances = principal_axes(X, Scales.identity(n_columns), 10 * X.var(axis=0).sum(), 3)
-    peer = PCA(3, svd_solver="full").fit(X)
-    assert_allclose(abs(peer.components_ @ axes), np.eye(3), atol=1e-4)
-    assert_allclose(variances, peer.explained_variance_ * 399 / 400, rtol=1e-6)
+    X = rng.uniform(-1, 1, (shape[0], 4)) * [3, 2.5, 2, 1.5] @ rng.normal(size=(4, shape[1]))
+    X += rng.uniform(-1, 1, X.shape)
+    ensemble = GMMEnsemble((2,)).fit(X)._ensemble
+    peer = PCA(min(4, shape[1]), svd_solver="full").fit(scale(X))
+    axes = ensemble.axes * np.sqrt(ensemble.axis_variances)
+    assert_allclose(abs(peer.components_ @ axes), np.eye(axes.shape[1]), atol=1e-4)
+    assert_allclose(ensemble.axis_variances, peer.explained_variance_ * (1 - 1 / len(X)), 1e-6)
+
+
+def test_axes_stop_at_the_rank():
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    for n_copies in (3, 200):
+        assert GMMEnsemble().fit(np.tile(X, n_copies))._ensemble.axes.shape[1] == 2
+    assert GMMEnsemble().fit(np.ones((3000, 70)))._ensemble.axes.shape[1] == 0
+
+
+def test_flags_keep_their_scale_however_common():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.random((500, 3)) < [0.02, 0.4, 0.9], rng.normal(0, 50, 500)]
+    inverse_scale = GMMEnsemble().fit(X)._ensemble.inverse_scale
+    assert_allclose(inverse_scale[:4], [1, 1, 1, 1 / X[:, 3].std()])
 
 
 def test_threads_and_layouts_change_no_bits():

@@ -102,7 +102,10 @@ def test_planted_states_are_recovered():
     truth.transitions_ = np.eye(3) * 0.85 + 0.05
     truth.emissions_ = np.kron(np.eye(3), [0.38, 0.38]) + 0.04
     rows = [peer_of(truth).sample(200, random_state=seed)[0][:, 0] for seed in range(60)]
-    model = HMM(3, random_state=0).fit(rows)
+    # About one start in three finds them.
+    model = max(
+        (HMM(3, random_state=seed).fit(rows) for seed in range(12)), key=lambda m: m.score(rows)
+    )
     order = np.argsort(model.emissions_.argmax(axis=1))
     assert_allclose(model.emissions_[order], truth.emissions_, atol=0.03)
     assert_allclose(model.transitions_[order][:, order], truth.transitions_, atol=0.03)

@@ -16,7 +16,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from csfm import GMM, HMM, LDA, FisherScores, FreeEnergyScores, MAPClassifier, SFMClassifier
 from csfm._base.context import open_context
-from csfm._base.labels import read_labels
 from csfm._base.warnings import FitWarning
 from csfm.sfm._objective import Objective
 from csfm.sfm._recipes import read_settings
@@ -128,7 +127,10 @@ def test_the_papers_rounds_stop_and_undo_the_one_that_gains_nothing(model, make)
     assert len(gains) < 20
     assert gains[-1] < 1e-3 <= gains[:-1].min(initial=1)
     u = np.ascontiguousarray(classifier.coef_.T)
-    objective = Objective.of(read_labels(y, 100, -1), read_settings(classifier, clone(model)))
+    settings = read_settings(classifier, clone(model))
+    objective = Objective(
+        y.astype(np.int32), settings.cost, settings.loss, disagreement_cost=settings.cost
+    )
     with open_context(classifier) as context:
         features = classifier.model_._encode(context, classifier.model_._read(X, reset=False))
         assert features.evaluate(context, objective, u)[0] == pytest.approx(values[-2])

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from csfm._base.labels import read_labels
 from csfm.generative._protocol import MapChoice
 from csfm.sfm._objective import Objective
 from csfm.sfm._recipes import read_settings
+from csfm.sfm._training import train
 
 
 def mixture_features(context, X, is_raw=False):
@@ -47,6 +49,11 @@ def random_objective(rng, n_classes, loss, n_rows=70):
     )
 
 
+def labeled_part(objective):
+    rows = np.flatnonzero(objective.codes >= 0)
+    return replace(objective, rows=rows, disagreement_cost=0, shares=None)
+
+
 @pytest.mark.parametrize("kind", ["mixture", "paper", "dense", "sparse"])
 @pytest.mark.parametrize(
     ("n_classes", "loss"), [(2, "gibbs"), (2, "convex"), (2, "joint"), (3, "convex"), (15, "gibbs")]
@@ -56,6 +63,7 @@ def test_value_and_gradient(context, kind, n_classes, loss):
     features, vectors, weights = random_features(context, kind, rng)
     u, prior_mean = rng.normal(size=(2, vectors.shape[2], 1 if n_classes == 2 else n_classes))
     objective = replace(random_objective(rng, n_classes, loss), prior_mean=prior_mean)
+    objective = replace(objective, prior_directions=rng.normal(0, 0.1, (2, len(u))))
 
     value, gradient = features.evaluate(context, objective, u)
     assert value == pytest.approx(objective_value(vectors, weights, objective, u), rel=1e-11)
@@ -68,7 +76,7 @@ def test_a_selection_of_rows(context):
     rng = np.random.default_rng(0)
     features, vectors, weights = random_features(context, "mixture", rng)
     u = rng.normal(size=(vectors.shape[2], 1))
-    objective = random_objective(rng, 2, "gibbs").labeled_part("gibbs")
+    objective = labeled_part(random_objective(rng, 2, "gibbs"))
     expected = objective_value(vectors, weights, objective, u)
     assert features.evaluate(context, objective, u)[0] == pytest.approx(expected, rel=1e-11)
     with pytest.raises(ValueError, match="indices"):
@@ -80,20 +88,20 @@ def test_integer_weights_equal_repeated_rows(context, n_classes):
     rng = np.random.default_rng(0)
     _, vectors, weights = random_features(context, "dense", rng)
     y, repeats = rng.integers(-1, n_classes, 70), rng.integers(0, 4, 70)
-    u = rng.normal(size=(21, 1 if n_classes == 2 else n_classes))
     settings, prior = read_settings(SFMClassifier(), GMM()), np.full(n_classes, 1 / n_classes)
 
     def evaluate(rows, sample_weight):
         labels = read_labels(y[rows], len(rows), -1, sample_weight, prior)
-        features = table_of(vectors[rows], weights[rows])
-        return features.evaluate(context, Objective.of(labels, settings), u)
+        model = SimpleNamespace(_encode=lambda *_: table_of(vectors[rows], weights[rows]))
+        trained = train(context, model, None, labels, replace(settings, n_rounds=0), 0)
+        return trained.history[0].objective, trained.u
 
     weighted, repeated = (
         evaluate(np.arange(70), repeats),
         evaluate(np.arange(70).repeat(repeats), None),
     )
-    assert weighted[0] == pytest.approx(repeated[0], rel=1e-12)
-    assert_allclose(weighted[1], repeated[1], atol=1e-10)
+    assert weighted[0] == pytest.approx(repeated[0], rel=1e-9)
+    assert_allclose(weighted[1], repeated[1], atol=1e-6)
 
 
 @pytest.mark.parametrize("n_outputs", [1, 5])
@@ -119,7 +127,7 @@ def test_the_vote_against_quadrature(context, n_outputs, spread):
 def test_the_minimum_is_scipys(context, n_outputs):
     rng = np.random.default_rng(0)
     features, vectors, _ = random_features(context, "mixture", rng)
-    objective = random_objective(rng, max(n_outputs, 2), "convex").labeled_part("convex")
+    objective = labeled_part(random_objective(rng, max(n_outputs, 2), "convex"))
     u = np.zeros((vectors.shape[2], n_outputs))
 
     def function(flat):
@@ -132,3 +140,18 @@ def test_the_minimum_is_scipys(context, n_outputs):
     assert n_evaluations < 2 * theirs.nfev
     assert value == pytest.approx(theirs.fun, rel=1e-10)
     assert_allclose(u.ravel(), theirs.x, atol=1e-5)
+
+
+@pytest.mark.parametrize("prior", [None, [0.5, 0.3, 0.2]])
+def test_a_fit_reports_the_objective_of_the_manual(context, prior):
+    rng = np.random.default_rng(0)
+    X, codes = rng.normal(size=(90, 4)), np.where(np.arange(90) < 20, np.arange(90) % 3, -1)
+    classifier = SFMClassifier(GMM(3), C=2, n_rounds=0, class_prior=prior).fit(X, codes)
+    vectors = mixture_vectors(classifier.model_, X, False)
+    weights = np.exp(mixture_log_posterior(classifier.model_, X))
+    objective = Objective(
+        codes, 2, disagreement_cost=0.3 * 2 * 20 / 70, share_cost=10 * 2 * 20, shares=prior
+    )
+    expected = objective_value(vectors, weights, objective, classifier.coef_.T)
+    assert classifier.history_[0].objective == pytest.approx(expected, rel=1e-9)
+    assert_allclose(classifier._mean_features, classifier.transform(X[:20]).mean(axis=0), atol=1e-7)

@@ -1,0 +1,3 @@
+from typing import Any
+
+def copy_fit(address: int) -> dict[str, Any]: ...
