@@ -1,27 +1,30 @@
-"""Time fit_many against a plain loop, and watch the memory over a long run of fits (Linux)."""
+"""Small fits beside scikit-learn's, batches of them, and the linear margin on two threads."""
 
 import gc
 import re
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import numpy as np
-from joblib.externals.loky import get_reusable_executor
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
+from sklearn.semi_supervised import SelfTrainingClassifier
+from threadpoolctl import threadpool_limits
 
 import csfm
 from bench.report import command_line, median_seconds, print_table
-from csfm import fit_many
 
 N_ROWS, N_COLUMNS, N_LABELED = 200, 10, 20
+CLASSIFIERS = csfm.EfficientMarginClassifier, csfm.SFMClassifier, csfm.AutoClassifier
+LOOP_SECONDS = 1.5  # of each batch, when it is fitted in a plain loop
 
 
 def make_jobs(estimator: Any, n_jobs: int) -> list[tuple[Any, Any, Any]]:
@@ -34,43 +37,91 @@ def make_jobs(estimator: Any, n_jobs: int) -> list[tuple[Any, Any, Any]]:
     return jobs
 
 
-def timed(run: Callable[[], list[Any]]) -> tuple[float, list[Any]]:
-    gc.collect()
-    start = time.perf_counter()
-    models = run()
-    return time.perf_counter() - start, [model.transduction_ for model in models]
+def loop(jobs: list[Any]) -> list[Any]:
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        return [clone(estimator).fit(X, y) for estimator, X, y in jobs]
 
 
-def stop_workers() -> None:
-    """End joblib's workers and the threads that feed them, so that the next run starts afresh."""
-    get_reusable_executor(reuse=True).shutdown(wait=True)
-    time.sleep(0.2)
+def small_fits() -> None:
+    def fit_each(jobs: list[Any]) -> None:
+        for estimator, X, y in jobs:
+            estimator.fit(X, y)
+
+    rows = []
+    for kind in CLASSIFIERS:
+        jobs = make_jobs(kind(), 20)
+        if kind is csfm.AutoClassifier:
+            peer = [(SelfTrainingClassifier(LogisticRegression()), X, y) for _, X, y in jobs]
+        else:
+            peer = [(LogisticRegression(), X[y >= 0], y[y >= 0]) for _, X, y in jobs]
+        with threadpool_limits(1):
+            seconds = median_seconds(partial(fit_each, jobs), partial(fit_each, peer), repeats=7)
+        ours, theirs = 1e3 * np.array(seconds) / len(jobs)
+        rows.append([kind.__name__, ours, type(peer[0][0]).__name__, theirs, ours / theirs])
+    header = ["Classifier", "ms", "Peer", "Its ms", "Share of its time"]
+    print_table(f"{N_ROWS} x {N_COLUMNS} with {N_LABELED} labels, on one thread", header, rows, 2)
 
 
-def speed_rows(estimator: Any, n_fits: int, repeats: int) -> Iterator[list[object]]:
-    jobs = make_jobs(estimator, n_fits)
-    singles = [(clone(job).set_params(n_threads=1), X, y) for job, X, y in jobs]
-    seconds: dict[str, list[float]] = {}
-    for _ in range(repeats):
-        with TemporaryDirectory() as folder:
-            runs = {
-                "Plain loop, one thread": lambda: [clone(e).fit(X, y) for e, X, y in singles],
-                "fit_many on a list (forked workers)": lambda: fit_many(jobs, n_jobs=2),
-                "The same, with a checkpoint": lambda: fit_many(jobs, n_jobs=2, checkpoint=folder),
-                "Resuming from it": lambda: fit_many(jobs, n_jobs=2, checkpoint=folder),
-                "fit_many on an iterator, first call": lambda: fit_many(iter(jobs), n_jobs=2),
-                "The same, workers already started": lambda: fit_many(iter(jobs), n_jobs=2),
-            }
-            answers = []
-            for name, run in runs.items():
-                elapsed, labels = timed(run)
-                seconds.setdefault(name, []).append(elapsed)
-                answers.append(labels)
-        stop_workers()
-        assert all(np.array_equal(labels, answers[0]) for labels in answers), "The labels differ."
-    loop = median(seconds["Plain loop, one thread"])
-    for name, record in seconds.items():
-        yield [type(estimator).__name__, name, median(record), loop / median(record)]
+_held_jobs: list[Any] = []
+
+
+def hold_jobs(jobs: list[Any]) -> None:
+    _held_jobs[:] = jobs
+
+
+def fit_held_jobs(_: int) -> None:
+    loop(_held_jobs)
+
+
+def batch_row(kind: type, folder: str) -> list[object]:
+    """The separate processes hold their jobs beforehand and return nothing, which is the limit."""
+    each = median_seconds(partial(loop, make_jobs(kind(), 10)), repeats=3)[0] / 10
+    jobs = make_jobs(kind(), 2 * round(LOOP_SECONDS / each / 2))
+    with ProcessPoolExecutor(2, get_context("spawn"), hold_jobs, (jobs[::2],)) as processes:
+
+        def separately() -> None:
+            list(processes.map(fit_held_jobs, range(2)))
+
+        separately()
+        start = time.perf_counter()
+        batched = csfm.fit_many(jobs, n_jobs=2)
+        first = time.perf_counter() - start
+        for model, alone in zip(batched[-5:], loop(jobs[-5:]), strict=True):
+            assert np.array_equal(model.transduction_, alone.transduction_)
+        csfm.fit_many([partial(tuple, job) for job in jobs[:4]], n_jobs=2)  # Workers are started.
+        looped, apart, many, saved = median_seconds(
+            partial(loop, jobs),
+            separately,
+            lambda: csfm.fit_many(jobs, n_jobs=2),
+            lambda: csfm.fit_many(jobs, n_jobs=2, checkpoint=mkdtemp(dir=folder)),
+            repeats=3,
+        )
+    gains = [looped / seconds for seconds in (first, many, apart)]
+    return [kind.__name__, len(jobs), *gains, 100 * (saved / many - 1)]
+
+
+def batches() -> None:
+    with TemporaryDirectory() as folder, threadpool_limits(2, "csfm"):
+        rows = [batch_row(kind, folder) for kind in CLASSIFIERS]
+    header = ["Classifier", "Fits", "First call", "fit_many", "Two processes", "Checkpoint adds, %"]
+    print_table("Times as fast as a loop on one thread, with two workers", header, rows, 2)
+
+
+def two_threads() -> None:
+    """The linear margin on two threads, and two such fits as a batch, which runs on threads."""
+    X, y = make_classification(400_000, 50, n_informative=10, random_state=0)
+    y[200:] = -1
+    one, two = (csfm.EfficientMarginClassifier(n_threads=n, random_state=0) for n in (1, 2))
+    with threadpool_limits(2, "csfm"):
+        alone, threaded, pair = median_seconds(
+            partial(one.fit, X, y),
+            partial(two.fit, X, y),
+            partial(csfm.fit_many, [(one, X, y)] * 2, n_jobs=2),
+            repeats=3,
+        )
+    header = ["One thread, s", "Two threads, speed x", "fit_many of two, speed x"]
+    rows = [[alone, alone / threaded, 2 * alone / pair]]
+    print_table("EfficientMarginClassifier, 400,000 x 50 with 200 labels", header, rows, 2)
 
 
 def anonymous_megabytes() -> float:
@@ -92,34 +143,27 @@ def memory_row(estimator: Any) -> list[object]:
 def one_row_milliseconds() -> Iterator[list[object]]:
     X, y = make_classification(20_000, 20, n_informative=5, random_state=0)
     few = np.where(np.arange(len(y)) < 100, y, -1)
-    kinds = csfm.AutoClassifier, csfm.SFMClassifier, csfm.EfficientMarginClassifier
-    models = [kind(random_state=0).fit(X, few) for kind in kinds]
+    models = [kind(random_state=0).fit(X, few) for kind in CLASSIFIERS]
     models.append(LogisticRegression().fit(X, y))
     seconds = median_seconds(*(partial(model.predict, X[:1]) for model in models), repeats=500)
     return ([type(model).__name__, 1e3 * s] for model, s in zip(models, seconds, strict=True))
 
 
-def main() -> None:
-    parser = command_line(__doc__, needs_data=False)
-    parser.add_argument("--fits", type=int, default=2000)
-    parser.add_argument("--repeats", type=int, default=1)
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    estimators = [csfm.SFMClassifier(), csfm.EfficientMarginClassifier()]
+def serving() -> None:
     print_table("One row of 20 numbers", ["Estimator", "ms"], one_row_milliseconds(), digits=2)
     print_table(
-        "Anonymous memory in MB, over 1,000 fits and predictions in one process",
+        "Anonymous memory in MB, over 1,000 fits and predictions in one process (Linux)",
         ["Estimator", "After 100", "After 500", "After 1,000", "Growth"],
-        map(memory_row, estimators),
-        digits=2,
-    )
-    print_table(
-        f"{arguments.fits:,} fits of {N_ROWS} rows x {N_COLUMNS} columns, on two workers",
-        ["Estimator", "Run", "Seconds", "Speed against the loop"],
-        [row for e in estimators for row in speed_rows(e, arguments.fits, arguments.repeats)],
+        [memory_row(kind()) for kind in CLASSIFIERS[:2]],
         digits=2,
     )
 
+
+PARTS = {part.__name__: part for part in (small_fits, batches, two_threads, serving)}
 
 if __name__ == "__main__":
-    main()
+    parser = command_line(__doc__, needs_data=False)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    warnings.simplefilter("ignore")
+    for name in parser.parse_args().parts:
+        PARTS[name]()

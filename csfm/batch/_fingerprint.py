@@ -92,10 +92,11 @@ def _named_files(X: Any) -> list[str]:
     """Return the cells of X that are the paths of files, as those of images are."""
     if hasattr(X, "columns") and hasattr(X, "items"):
         return [path for _, column in X.items() for path in _named_files(column)]
-    if getattr(getattr(X, "dtype", None), "kind", "O") not in "OUT":
-        return []
+    if not isinstance(X, list | tuple):
+        array = np.asarray(X)
+        X = array.flat if array.dtype.kind in "OUT" else ()
     paths = set()
-    for cell in X if isinstance(X, list | tuple) else np.asarray(X).flat:
+    for cell in X:
         if isinstance(cell, str | os.PathLike):
             paths.add(os.fspath(cell))
         elif isinstance(cell, list | tuple | np.ndarray):

@@ -15,6 +15,7 @@ from csfm.persistence._archive import ARRAY_KINDS
 from csfm.persistence._pipelines import export_foreign
 from csfm.persistence._schema import record_of
 
+_AS_THEY_ARE = frozenset({type(None), bool, int, str})
 _GENERATORS = (np.random.RandomState, np.random.Generator)
 
 
@@ -29,8 +30,10 @@ class Serializer:
     def encode(self, value: Any, path: str) -> Any:
         """``path`` says where the value lies, for error messages."""
         kind = type(value)
-        if value is None or kind in (bool, int, str):
+        if kind in _AS_THEY_ARE:
             return value
+        if kind is np.ndarray:
+            return self._array(value, path)
         if kind is float:
             return value if math.isfinite(value) else {"float": str(value)}
         if kind is bytes:
@@ -47,8 +50,10 @@ class Serializer:
         if (record := record_of(kind)) is None:
             raise _refusal(f"a {kind.__qualname__}", path)
         state = export_foreign(value) if record.is_foreign else value._export_state()
-        state = {key: _storable_argument(key, item) for key, item in state.items()}
-        attributes = {key: self.encode(item, f"{path}.{key}") for key, item in state.items()}
+        attributes = dict(state)
+        for key, item in state.items():
+            if type(item) not in _AS_THEY_ARE or key == "init":
+                attributes[key] = self.encode(_storable_argument(key, item), f"{path}.{key}")
         return {"object": [record.name, attributes]}
 
     def _mapping(self, value: Mapping[Any, Any], path: str) -> Any:
@@ -66,7 +71,7 @@ class Serializer:
         if id(value) in self._first_members:
             return {"same": self._first_members[id(value)][0]}
         node: Any
-        if sp.issparse(value):
+        if not isinstance(value, np.ndarray):
             if value.format not in ("csr", "csc"):
                 raise _refusal(f"a {type(value).__name__}", path)
             members = [self._add(part, path) for part in (value.data, value.indices, value.indptr)]
@@ -102,6 +107,8 @@ def _storable_argument(name: str, value: Any) -> Any:
     if name == "init" and not (isinstance(value, str) or _is_own(value)):
         # Prediction does not need it, and another fit refuses this text.
         return f"{type(value).__name__} (not stored)"
+    if type(value) in (float, np.ndarray):  # the commonest, and a batch saves thousands of models
+        return value
     if isinstance(value, _GENERATORS):
         return draw_seed(deepcopy(value))
     if isinstance(value, os.PathLike):
