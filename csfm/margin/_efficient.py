@@ -8,12 +8,13 @@ from sklearn.base import BaseEstimator, is_classifier
 from csfm._base.arrays import ClassPrior, RandomState
 from csfm._base.validation import check_integer
 from csfm._native.margin import MAX_ITERATIONS
-from csfm.margin._estimator import KernelName, MarginEstimator, RecipeName, SolverName
+from csfm.margin._estimator import KernelName, RecipeName, SolverName
+from csfm.margin._stream import StreamingEstimator
 
 StartName = Literal["auto", "tsvm", "svm", "ssvm", "spsi"]
 
 
-class EfficientMarginClassifier(MarginEstimator):
+class EfficientMarginClassifier(StreamingEstimator):
     """Efficient large-margin semisupervised learning (Wang, Shen and Pan, 2009).
 
     With two classes it estimates each unlabeled row's class probability from an initial classifier,

@@ -298,6 +298,8 @@ class MarginEstimator(Classifier):
             raise ValueError("This model was fitted with probability=False; fit it again.")
 
     def _probabilities(self, values: Floats) -> Floats:
+        if len(self.classes_) == 1:  # A stream has not met its second class yet.
+            return np.ones_like(values)
         return class_probabilities(values, self.slope_, self.link_)
 
     def _choose(self, values: Floats) -> Indices:

@@ -1,10 +1,15 @@
 """Outliers, unlucky draws, and fits that must say that they went wrong."""
 
+import warnings
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from samples import hide
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import OneHotEncoder
 
 from csfm import EfficientMarginClassifier, MarginClassifier, TransductiveClassifier
 
@@ -70,3 +75,48 @@ def test_many_unlabeled_rows_tell_an_unlucky_draw_from_a_rare_class(share, most_
     model = Efficient(random_state=0).fit(X, np.where(np.arange(len(y)) < 20, y, -1))
     assert model.transduction_.mean() == pytest.approx(share, abs=0.07)
     assert np.mean(model.transduction_ != y) < most_error
+
+
+def test_on_noisy_categories_the_defaults_keep_up_with_logistic_regression():
+    errors = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = np.c_[rng.random((600, 8)) < 0.4, rng.normal(size=(600, 3))]
+        y = (X[:, 8] + X[:, 0] + rng.logistic(size=600) > 1.8).astype(int)
+        few = hide(y, 20)
+        peer = LogisticRegression().fit(X[few >= 0], y[few >= 0])
+        with warnings.catch_warnings(action="ignore"):
+            fits = Efficient().fit(X, few), TransductiveClassifier().fit(X, few), peer
+        errors.append([1 - fit.score(X, y) for fit in fits])
+    ours, gaps_alone, logistic = np.mean(errors, axis=0)
+    assert ours < logistic + 0.005
+    assert ours < gaps_alone
+
+
+def test_rare_classes_that_were_labeled_on_purpose_stay_rare():
+    y = np.r_[2, 3, 4, 5, np.arange(1500) % 5 == 0]
+    X = np.random.default_rng(0).normal(size=(len(y), 6)) + 5 * np.eye(6)[y]
+    model = Efficient(kernel="rbf").fit(X, np.where(np.arange(len(y)) < 100, y, -1))
+    assert model.score(X, y) > 0.985
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_counts_give_the_model_of_their_tf_idf(kernel):
+    rng, y = np.random.default_rng(0), np.arange(200) % 2
+    rates = rng.gamma(0.3, 0.5, (2, 80))[y] * rng.lognormal(size=(200, 1))
+    counts = sp.csr_array(rng.poisson(rates))
+    weighted = TfidfTransformer().fit_transform(counts.log1p()).astype(np.float32)
+    ours, theirs = (Efficient(kernel=kernel, tol=1e-6).fit(X, hide(y, 9)) for X in (counts, weighted))
+    assert theirs.idf_ is None
+    for rows in (counts, counts.toarray()):
+        found = ours.decision_function(rows)
+        np.testing.assert_allclose(found, theirs.decision_function(weighted), atol=1e-3)
+    empty, shares = sp.csr_array((1, 80)), np.bincount(y[::9]) / len(y[::9])
+    np.testing.assert_allclose(ours.predict_proba(empty)[0], shares, atol=0.05)
+    assert ours.predict(empty) == ours.predict_proba(empty).argmax()
+
+
+def test_sparse_categories_are_not_taken_for_counts():
+    y = np.arange(60) % 2
+    one_hot = OneHotEncoder().fit_transform(np.c_[y, np.arange(60) % 7, np.arange(60) % 5])
+    assert Efficient().fit(one_hot, hide(y, 5)).idf_ is None
