@@ -3,34 +3,8 @@
 
 /* A named start's C, over Algorithm 1's. The paper's is the same as Algorithm 1's. */
 #define START_COST 0.5
-/* The companion weighs this over the number of classes, against 1 for the semisupervised fit. Its
- * weight is halved where the kernel has this dimension. Both were chosen on the benchmarks' 26
- * sets and on eight of their noisy tables. */
-#define COMPANION_WEIGHT 5.0
-#define COMPANION_DIMENSION 8.0
-#define MIN_COMPANION_WEIGHT 0.1
 
 static const csfm_basis ON_COLUMNS = {.kind = CSFM_LINEAR};
-
-/* On noisy rows the gaps that a semisupervised fit finds are not between the classes. A few labels
- * can place a boundary alone if the rows vary in few directions, so there they get a say,
- * unless known shares hold the fit. */
-static csfm_companion fit_companion(csfm_scope *scope, const csfm_training *training, double C) {
-    int64_t n_classes = training->source.n_classes;
-    bool is_joint = training->plan.solver == CSFM_SOLVER_LBFGS;
-    double dimension = training->geometry.dimension / COMPANION_DIMENSION;
-    /* The joint model's f has about twice the size of a binary task's. */
-    double weight = (is_joint ? 2 : 1) * COMPANION_WEIGHT / (double)n_classes /
-                    (1 + dimension * dimension) / (training->plenty * training->plenty);
-    csfm_joint_model model;
-    if (!csfm_anneals_start(&training->settings) || training->geometry.shape.kind != CSFM_LINEAR ||
-        training->labels.unlabeled_weight == 0 || training->balance.is_known || dimension == 0 ||
-        (n_classes > 2 && !is_joint) || weight < MIN_COMPANION_WEIGHT ||
-        !csfm_joint_begin(scope, training, C, &model))
-        return (csfm_companion){0};
-    csfm_joint_logistic(&model);
-    return (csfm_companion){weight / (1 + weight), csfm_joint_functions(scope, &model)};
-}
 
 /* The annealed joint model's functions of the columns, from a sample of the rows. */
 static csfm_functions anneal(csfm_scope *scope, const csfm_training *training, double C) {
@@ -100,7 +74,7 @@ static void fit_as_tasks(csfm_scope *scope, csfm_training *training, double C,
                          csfm_margin_model *model) {
     bool is_efficient = training->settings.method == CSFM_METHOD_EFFICIENT;
     const int32_t *imputed = is_efficient ? impute(scope, training, C) : NULL;
-    csfm_companion companion = fit_companion(scope, training, C);
+    csfm_companion companion = csfm_fit_companion(scope, training, C);
     csfm_advance(scope->ctx, 1);
     if (!csfm_should_stop(scope->ctx))
         csfm_fit_tasks(training, C, imputed, &companion, model);
@@ -122,7 +96,7 @@ static void descend_jointly(csfm_scope *scope, csfm_training *training, csfm_joi
 
 static void fit_jointly(csfm_scope *scope, csfm_training *training, double C,
                         csfm_margin_model *model) {
-    csfm_companion companion = fit_companion(scope, training, C);
+    csfm_companion companion = csfm_fit_companion(scope, training, C);
     csfm_joint_model joint;
     csfm_advance(scope->ctx, 1);
     if (!csfm_joint_begin(scope, training, C, &joint))

@@ -175,16 +175,6 @@ bool csfm_impute_by_tasks(const csfm_training *training, int64_t method, double 
     return !csfm_scope_free(&scope);
 }
 
-void csfm_mix_in(const csfm_companion *companion, csfm_functions *functions) {
-    const csfm_functions *other = &companion->functions;
-    for (int64_t at = 0; at < other->count * other->width; at++)
-        functions->coefficients[at] +=
-            companion->share * (other->coefficients[at] - functions->coefficients[at]);
-    for (int64_t k = 0; k < other->count; k++)
-        functions->intercepts[k] +=
-            companion->share * (other->intercepts[k] - functions->intercepts[k]);
-}
-
 /* Mixes the companion into the task's values and takes the balance rule's last step on them.
  * Returns the threshold that it took off. */
 static double settle_boundary(binary_task *task, const csfm_companion *companion) {

@@ -239,7 +239,7 @@ void csfm_joint_logistic(csfm_joint_model *model);
 /* Its functions of the uncentred columns: one a class, or for two classes their difference. */
 csfm_functions csfm_joint_functions(csfm_scope *scope, const csfm_joint_model *model);
 
-/* ---- tasks.c ---- */
+/* ---- companion.c ---- */
 
 /* A linear fit's companion, which sees the labels alone, and its share of the final f. */
 typedef struct {
@@ -247,8 +247,12 @@ typedef struct {
     csfm_functions functions;
 } csfm_companion;
 
+csfm_companion csfm_fit_companion(csfm_scope *scope, const csfm_training *training, double C);
+
 /* Mixes the companion into the first of some functions of the columns. */
 void csfm_mix_in(const csfm_companion *companion, csfm_functions *functions);
+
+/* ---- tasks.c ---- */
 
 /* Writes each training row's class under a named method: csfm.h's SVM, TSVM, SSVM or SPSI. */
 bool csfm_impute_by_tasks(const csfm_training *training, int64_t method, double C,

@@ -104,7 +104,7 @@ def test_rare_classes_that_were_labeled_on_purpose_stay_rare():
 def test_counts_give_the_model_of_their_tf_idf(kernel):
     rng, y = np.random.default_rng(0), np.arange(200) % 2
     rates = rng.gamma(0.3, 0.5, (2, 80))[y] * rng.lognormal(size=(200, 1))
-    counts = sp.csr_array(rng.poisson(rates))
+    counts = sp.csr_array(rng.poisson(rates) + np.eye(1, 80))
     weighted = TfidfTransformer().fit_transform(counts.log1p()).astype(np.float32)
     ours, theirs = (Efficient(kernel=kernel, tol=1e-6).fit(X, hide(y, 9)) for X in (counts, weighted))
     assert theirs.idf_ is None
@@ -112,7 +112,7 @@ def test_counts_give_the_model_of_their_tf_idf(kernel):
         found = ours.decision_function(rows)
         np.testing.assert_allclose(found, theirs.decision_function(weighted), atol=1e-3)
     empty, shares = sp.csr_array((1, 80)), np.bincount(y[::9]) / len(y[::9])
-    np.testing.assert_allclose(ours.predict_proba(empty)[0], shares, atol=0.05)
+    np.testing.assert_allclose(ours.predict_proba(empty)[0], shares)
     assert ours.predict(empty) == ours.predict_proba(empty).argmax()
 
 
