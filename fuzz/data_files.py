@@ -4,6 +4,7 @@ import io
 import math
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +24,12 @@ TABLE_OPTIONS = [
     Options(),
     Options(no_header=True),
     Options(header_row=2),
+    Options(quotes="no"),
     Options(delimiter="spaces"),
     Options(decimal=",", missing=["-9"]),
     Options(target="class", unlabeled=""),
 ]
+RECORD_OUTPUTS = ("csv", "jsonl", "json", "ris")
 FASTA = b">sp|P1|ONE first\nAC\n>NM_2.1\nGT\n>three|\nAA\n"
 MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
 
@@ -37,8 +40,11 @@ def check_table(data: bytes, folder: Path) -> None:
 
 
 def check_records(data: bytes, folder: Path) -> None:
-    extension = {b"@": "arff", b">": "fasta"}.get(data[:1], "jsonl")
-    _check(_write(folder / f"rows.{extension}", data), Options())
+    """The first byte chooses the format, and the length that of the output."""
+    extension = {b"@": "arff", b">": "fasta", b"T": "ris", b"[": "json"}.get(data[:1], "jsonl")
+    out = f"out.{RECORD_OUTPUTS[len(data) % len(RECORD_OUTPUTS)]}"
+    options = Options(multi_label=";" if len(data) % 5 == 0 else None)
+    _check(_write(folder / f"rows.{extension}", data), options, out)
 
 
 def check_svmlight(data: bytes, folder: Path) -> None:
@@ -97,12 +103,13 @@ def _write(path: Path, data: bytes) -> Path:
 def _check(path: Path, options: Options, out: str = "out.csv") -> None:
     try:
         data = read_dataset(path, options)
-        places = data.rows.lines
-        assert len(places) == len(data.labels.y) == np.shape(data.X)[0]
-        assert np.concatenate([b.lines for b in data.source.batches]).tolist() == places.tolist()
-        predicted = np.resize(np.array(list(data.labels.counts), object), len(places))
+        lines = data.rows.lines
+        assert len(lines) == len(data.labels.y) == np.shape(data.X)[0]
+        assert np.concatenate([b.lines for b in data.source.batches]).tolist() == lines.tolist()
+        predicted = np.resize(np.array(list(data.labels.counts), object), len(lines))
         style = Style(data.source, path.suffix, None, data.layout.decimal, data.labels.are_integers)
-        part = Predictions(data.rows.columns, predicted, np.ones(len(places)))
+        style = replace(style, separator=data.labels.separator, target_index=data.target_index)
+        part = Predictions(data.rows.columns, predicted, np.ones(len(lines)), given=data.labels.y)
         write_file(io.BytesIO(), Path(out), style, [part])
     except ValueError as error:
         # A library's own error would not name the cause. csfm's are sentences.
@@ -119,6 +126,8 @@ def table_seeds() -> list[bytes]:
         b"\0 size     town class\n----- -------- -----\n  1.5 New York     a\n"
         b" 22.5     Bern     b\n  3.5     Bern\n",
         b"\0x\ty\tclass\ncm\tkg\t\n1\t2\ta\n3\t-9\tb\n",
+        b'\0text\tclass\n"it is late\ta\nno fee came"\tb\n"why" not now\t\n',
+        b"\0x,class,,\n1.5,['a'],,\n2.5,[],,z\n3.5,['b'],,\n",
         b'\1# 1.5 "a b" a\n2.5 c b\n3.5 c ?\n',
     ]
 
@@ -130,6 +139,15 @@ def record_seeds() -> list[bytes]:
         b"@relation r\n@attribute 'x y' real\n@attribute d date\n@attribute c {a,b}\n"
         b"@data\n1,?,a\n{0 2,2 b}\n",
         b">one|a\nACGT\nac*\n; note\n>two|b\nGG-T\n",
+        b'[{"id": 1, "data": {"text": "it is late"}, "annotations": [{"result": [{"from_name": "c",'
+        b'"value": {"choices": ["a"]}}]}]}, {"data": {"text": "no fee"}, "predictions": [3],'
+        b'"annotations": [{"result": [{"from_name": "c", "value": {"taxonomy": [["b", "c"]]}}]}]}]',
+        b'{"text": "it is late", "label": "A", "answer": "reject", "_input_hash": 1}\n'
+        b'{"text": "no fee came", "accept": ["B"], "answer": "accept"}\n',
+        b"TY  - JOUR\nTI  - it is\nlate\nN1  - csfm label: a\nER  - \n"
+        b"TY  - BOOK\nAB  - no fee came\nKW  - fee\nN1  - ASReview_relevant\nER  -\n",
+        b"@relation r\n@attribute d date dd/MM/yy\n@attribute c {a,b} % c\n@data\n"
+        b"01/02/03\ta,{2}\n13/02/03 b\n",
     ]
 
 

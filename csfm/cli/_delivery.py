@@ -64,10 +64,11 @@ def deliver(
                 delivery.counts += count_classes(part.labels[~is_label(y)])
                 delivery.n_missing += count_missing(X, data.layout)
                 bar.update(len(y))
-                part = replace(part, given=y if given is None else given[rows])
+                known = y if given is None else given[rows]
+                part = replace(part, given=known)
                 if style.has_final:
                     audited = np.full(len(y), None) if accepted is None else accepted[rows]
-                    part = _with_final(part, y if given is None else given[rows], audited)
+                    part = _with_final(part, known, audited)
                 yield part
 
     if arguments.out:

@@ -21,7 +21,10 @@ from csfm.io.readers._formats import open_source
 from csfm.project import Ledger, Project
 
 # These hold only while the file keeps its extension.
-FORMAT_FLAGS = ("format", "encoding", "delimiter", "decimal", "header_row", "no_header", "sheet")
+FORMAT_FLAGS = (
+    *("format", "encoding", "delimiter", "quotes", "decimal"),
+    *("header_row", "no_header", "sheet"),
+)
 COLUMN_FLAGS = ("ignore", "text", "number", "prose")
 FLAGS = (
     *COLUMN_FLAGS,
@@ -111,6 +114,10 @@ def _choose_target(source: Source, options: Options, known_names: list[str]) -> 
         labels = None
         if holds_values(column):
             labels = read_file_labels(column, options.unlabeled, separator=options.multi_label)
+    classes = list(labels.counts) if labels else []
+    is_prose = len(classes) > 20 and np.mean([len(name.split()) for name in classes]) >= 3
+    if len(source.names) == 1 or (is_prose and labels and labels.n_labeled < 2 * len(classes)):
+        return None  # Nobody meant these texts for labels.
     if labels and np.mean(labels.is_labeled) <= MAX_FILLED:
         try:
             check_guessed_labels(labels, "", "")

@@ -37,6 +37,7 @@ SAME = {
     "thousands commas": CLEAN.replace("1200", '"1,200"'),
     "separator line": "sep=;\n" + EUROPEAN,
     "byte-order mark": "\ufeff" + QUOTED,
+    "copied from a chat": f"```csv\n{CLEAN}```\n",
     "windows": CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
     "blank rows": "\n" + CLEAN.replace("no\n", "no\n\n  \n,,,\n") + ",,,\n\n",

@@ -57,29 +57,28 @@ def read_grid(grid: Grid, options: Options) -> Source:
             again = grid.read_again() if grid.read_again else iter(first_rows)
         return filled_rows(again, first_rows[0][0] if first_rows else sample[-1][0] + 1)
 
-    above = sample[: len(sample) - len(first_rows)]
-    if unit == "line":  # Only the header's own separators can add a column to a text file.
-        width = len(above[-1][1]) if above else 0
+    # Columns without a name may have cells anywhere: in a sheet, or under a header's separators.
+    if unit == "line":
+        width = len(header if options.no_header else sample[-len(first_rows) - 1][1])
     else:
         width = max(grid.width, *(len(cells) for _, cells in sample))
     kept: Sequence[int] = range(len(header))
-    if width > len(header) or header.count("") > MAX_EMPTY_COLUMNS:
-        kept = _find_columns(
-            header, (r for _, r in all_rows() if unit != "line" or len(r) == width or not above)
-        )
+    if width > len(header) or (unit != "line" and header.count("") > MAX_EMPTY_COLUMNS):
+        whole_rows = (cells for _, cells in all_rows() if unit != "line" or len(cells) == width)
+        kept = _find_columns(header, whole_rows)
         header += [""] * (kept[-1] + 1 - len(header))
 
     data = without_totals(chain(first_rows, rows), unit, all_rows)
+    if options.no_header:
+        header = numbered_names(len(header))
     data = _squared(data, header, unit, max(width, len(header)))
     if len(kept) < len(header):
         data = ((line, [cells[index] for index in kept]) for line, cells in data)
-    names = numbered_names(len(header)) if options.no_header else header
     groups = in_groups(data, rows_per_batch(grid.cell_cost * len(kept)), _size_of)
     batches = (_as_batch(group, grid) for group in groups)
     is_named = not options.no_header
-    return Source(
-        "table", unit, [names[i] for i in kept], batches, is_named=is_named, has_header_row=is_named
-    )
+    names = [header[index] for index in kept]
+    return Source("table", unit, names, batches, is_named=is_named, has_header_row=is_named)
 
 
 def _find_columns(header: list[str], rows: Iterable[list[str]]) -> Sequence[int]:

@@ -33,7 +33,7 @@ _TYPES = [
 BLOCK_CHARACTERS = 2**20
 # An object with more keys than this, of which a row has under this share, is keyed by its data.
 MAX_RARE_KEYS, MIN_FILLED = 200, 0.05
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
 
 
 class _Record(NamedTuple):
@@ -126,9 +126,12 @@ def _read_items(path: Path, encoding: str | None) -> Iterator[_Record]:
         def take(marks: str) -> str:
             """Skip the spaces, and return the next character if it is one of these."""
             nonlocal start
-            while (start := _SPACE.match(text, start).end()) == len(text) and read_more():  # type: ignore[union-attr]
-                pass
-            mark = text[start : start + 1] if text[start : start + 1] in marks else ""
+            while not (found := _NOT_SPACE.search(text, start)):
+                start = len(text)
+                if not read_more():
+                    return ""
+            start = found.start()
+            mark = found[0] if found[0] in marks else ""
             start += len(mark)
             return mark
 
@@ -146,7 +149,12 @@ def _read_items(path: Path, encoding: str | None) -> Iterator[_Record]:
                     _check_record(values, text[start:end])
                     break
                 except json.JSONDecodeError as error:
-                    if len(text) - start > limits.MAX_CHARACTERS or not read_more():
+                    if len(text) - start > limits.MAX_CHARACTERS:
+                        cause = (
+                            f"{error.msg}, within the limit of {limits.MAX_CHARACTERS:,} characters"
+                        )
+                        raise _refusal(number, ValueError(cause), "Record") from None
+                    if not read_more():
                         raise _refusal(number, error, "Record") from None
                 except (ValueError, RecursionError) as error:
                     raise _refusal(number, error, "Record") from None
@@ -166,8 +174,7 @@ def _check_record(values: Any, text: str) -> None:
 def _refusal(number: int, error: Exception, unit: str = "Line") -> ValueError:
     cause = getattr(error, "msg", None) or getattr(error, "reason", error)
     return ValueError(
-        f"{unit} {number} is not one whole JSON object of at most {limits.MAX_CHARACTERS:,} "
-        f"characters, as each row must be ({cause})."
+        f"{unit} {number} is not one whole JSON object, as each row must be ({cause})."
     )
 
 

@@ -1,6 +1,7 @@
 """The lines of a text file, which may be gzipped."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +13,12 @@ from csfm.io import _limits as limits
 from csfm.io._options import is_gzipped
 
 BYTE_ORDER_MARK = "\ufeff"
+_FENCE = re.compile(r"\ufeff?```\w*\s*")  # around a table that was copied from a chat
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
     """Yield the lines, with their ends and any byte-order mark."""
-    longest, n_blank = limits.MAX_CHARACTERS, 0
+    longest, n_blank, is_fenced = limits.MAX_CHARACTERS, 0, False
     with open_text(path, encoding) as f:
         for line_number, line in enumerate(iter(partial(f.readline, longest + 1), ""), 1):
             n_blank = n_blank + 1 if line.isspace() else 0
@@ -29,6 +31,8 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
                     f"{path.name} has over {limits.MAX_BLANK_LINES:,} blank lines in a row, the "
                     "limit."
                 )
+            if (is_fenced or line_number == 1) and _FENCE.fullmatch(line):
+                is_fenced, line = line_number == 1, "\n"
             yield line
 
 

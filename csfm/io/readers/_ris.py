@@ -35,14 +35,13 @@ TAGS = {
     "doi": ("DO",),
 }
 # The notes and the keyword that csfm writes. Zotero puts a note in a paragraph.
-CSFM_LINE = re.compile(r"(?:N1|KW)  - (?:<p>)?csfm (\w+): (.*?)(?:</p>)?")
+CSFM_LINE = re.compile(r"(?:N1|KW)  - (?:<p>)?csfm\s(\w+):\s(.*?)(?:</p>)?")
 _ASREVIEW_NOTE = re.compile(r"N1  - .*ASReview_(relevant|irrelevant)\b.*")
-_TAGGED = re.compile(r"([A-Z][A-Z0-9])(?:  -| -(?= |$)|\t-)\s?(.*)")
+_TAGGED = re.compile(r"([A-Z][A-Z0-9])(?:\s\s[-\u2013]|\s-(?!\S))\s?(.*)")
 _NAMES = rispy.TAG_KEY_MAPPING | {"LB": "reference_label"}
-del _NAMES["UK"]
 # Every tag may repeat, or rispy would keep only the first paragraph of an abstract.
 _PARSER = rispy.RisParser(
-    mapping={tag: tag for tag in [*_NAMES, "UK"]},
+    mapping={tag: tag for tag in _NAMES},
     list_tags=list(_NAMES),
     delimiter_tags_mapping={},
     skip_unknown_tags=True,

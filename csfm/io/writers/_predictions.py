@@ -127,7 +127,7 @@ def write_delimited(file: Any, extension: str, style: Style, parts: Iterable[Pre
     decimal = "," if style.decimal == "," and style.source.delimiter else "."
     text = codecs.getwriter(style.encoding or "utf-8")(file)
     # Excel takes a file without the mark for its own code page.
-    text.write("\ufeff" * style.source.has_byte_order_mark)
+    text.write("\ufeff" if style.source.has_byte_order_mark else "")
     writer = csv.writer(_UnixLines(text), delimiter=delimiter)
     # A CSV file's own cells come back as they were; those of other formats were never formulas.
     is_converted = style.source.delimiter is None
