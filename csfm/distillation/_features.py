@@ -35,7 +35,7 @@ Branch: TypeAlias = tuple[
 ]  # fitted steps, if any are of use, and their columns
 
 MIN_ROWS = 5
-MAX_CATEGORIES, MAX_DENSE_CATEGORIES = 1000, 64
+MAX_CATEGORIES, MIN_DENSITY = 1000, 0.2  # Features of plain columns are sparse below it.
 MAX_TERMS, MAX_LEARNED_CHARACTERS = 6000, 1_000_000
 MAX_ALPHABET = 200  # A script with more common signs writes a syllable or a word with each.
 SPACE = "\N{LOWER ONE EIGHTH BLOCK}"  # CountVectorizer would merge true spaces, and ONNX cannot.
@@ -60,7 +60,7 @@ def fit_table(table: pd.DataFrame, kinds: Mapping[Any, str], has_gaps: bool) -> 
         elif kind == "vector":
             stack = FunctionTransformer(np.stack)
             branches.append((make_pipeline(stack, *fit_vectors(np.stack(table[key]))), key))
-    return _join(branches, table[:2])
+    return _join(branches, table[:10], 1.0 if n_texts else MIN_DENSITY)
 
 
 def fit_counts(X: Matrix) -> ColumnTransformer:
@@ -84,6 +84,12 @@ def fit_vectors(vectors: Array) -> list[Any]:
     return [first, centre, Normalizer().fit(vectors)]
 
 
+def name_column(columns: ColumnTransformer, key: Any) -> str:
+    if isinstance(key, str):
+        return key
+    return "text" if columns.n_features_in_ == 1 else f"x{key}"
+
+
 @cache
 def folding_table() -> dict[int, str]:
     """Maps each capital to its small letter, and each space to SPACE, in Python as in ONNX."""
@@ -94,7 +100,7 @@ def folding_table() -> dict[int, str]:
     return table | {code: SPACE for code in folded if chr(code).isspace()}
 
 
-def _join(branches: list[Branch], head: Any) -> ColumnTransformer:
+def _join(branches: list[Branch], head: Any, min_density: float = 1.0) -> ColumnTransformer:
     named = [(f"part{i}", steps, keys) for i, (steps, keys) in enumerate(branches) if steps]
     if not named:
         raise ValueError(
@@ -102,7 +108,7 @@ def _join(branches: list[Branch], head: Any) -> ColumnTransformer:
             "holds no other. Give it more rows."
         )
     with np.errstate(all="ignore"):  # These few rows may all lack a number.
-        joined = ColumnTransformer(named, sparse_threshold=1.0).fit(head)
+        joined = ColumnTransformer(named, sparse_threshold=min_density).fit(head)
     joined.transformers_[: len(named)] = named  # Its fit made unfitted copies of them.
     return joined
 
@@ -207,7 +213,6 @@ def _fit_category(column: pd.DataFrame) -> Branch:
     flags = OneHotEncoder(
         categories=[np.array(categories, object)],
         handle_unknown="ignore",
-        sparse_output=len(categories) > MAX_DENSE_CATEGORIES,
         dtype=np.float32,
     )
     return make_pipeline(_as_objects(), flags).fit(column[:1]), list(column.columns)

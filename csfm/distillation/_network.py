@@ -4,7 +4,6 @@ import warnings
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import issparse
 from scipy.special import expit, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -12,7 +11,8 @@ from sklearn.neural_network import MLPClassifier
 from csfm._base.arrays import Array, Matrix
 
 # Chosen with bench/distillation.py, on the sets that it names.
-BATCH_ROWS, N_STEPS, N_SPARSE_STEPS, RATE = 256, 3000, 1000, 0.01
+BATCH_ROWS, RATE = 256, 0.01
+N_STEPS, N_WIDE_STEPS, MAX_NARROW = 3000, 1000, 1000  # Many features take fewer, dearer steps.
 MOMENTUM, SQUARES_MOMENTUM, EPSILON = 0.9, 0.99, 1e-6
 
 
@@ -58,7 +58,7 @@ def _descend(
     rng: np.random.Generator,
 ) -> None:
     """Lower the cross-entropy by Adam, at a rate that falls to zero."""
-    n_steps = N_SPARSE_STEPS if issparse(features) else N_STEPS
+    n_steps = N_WIDE_STEPS if features.shape[1] > MAX_NARROW else N_STEPS
     parameters = weights + biases
     means, squares = ([np.zeros_like(array) for array in parameters] for _ in range(2))
     for step in range(1, n_steps + 1):

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from csfm.distillation._features import TEXT_KINDS, folding_table
+from csfm.distillation._features import TEXT_KINDS, folding_table, name_column
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}
 OUTPUTS = ("label", "probabilities")
@@ -91,7 +91,7 @@ def _declare_inputs(first: Any, kinds: dict[str, str]) -> tuple[list[tuple[str, 
     for part, steps, keys in first.transformers:
         start = n_columns
         for key in keys if isinstance(keys, list) else [keys]:
-            name = key if is_named else "text" if first.n_features_in_ == 1 else f"x{key}"
+            name = name_column(first, key)
             width = steps[-1].n_features_in_ if kinds[name] == "vector" else 1
             is_text = kinds[name] in (*TEXT_KINDS, "category")
             inputs.append((name, (StringTensorType if is_text else FloatTensorType)([None, width])))

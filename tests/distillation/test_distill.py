@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 import csfm
 from csfm.cli import main
-from csfm.distillation import _distill, _network, to_onnx
+from csfm.distillation import _lessons, _network, to_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::csfm.DataWarning")
 
@@ -59,9 +59,9 @@ pickle.dump((student.predict_proba(X), session.run(None, feed)), sys.stdout.buff
 @pytest.fixture(autouse=True, scope="module")
 def quick_lessons():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_distill, "N_MIXED_ROWS", 1500)
+        patch.setattr(_lessons, "N_MIXED_ROWS", 1500)
         patch.setattr(_network, "N_STEPS", 200)
-        patch.setattr(_network, "N_SPARSE_STEPS", 200)
+        patch.setattr(_network, "N_WIDE_STEPS", 200)
         yield
 
 
