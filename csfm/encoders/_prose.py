@@ -14,7 +14,14 @@ from csfm._base.state import Stored
 from csfm._native import pairwise
 from csfm._native.encode import Counts
 from csfm._native.runtime import Context
-from csfm.encoders._encoding import EncodedSizes, Encoding, Size, cut_blocks, unit_rows
+from csfm.encoders._encoding import (
+    EncodedSizes,
+    Encoding,
+    Size,
+    cut_blocks,
+    min_sharing_rows,
+    unit_rows,
+)
 from csfm.encoders._values import as_texts
 from csfm.encoders._words import (
     HASH_BITS,
@@ -28,6 +35,9 @@ from csfm.encoders._words import (
 
 MAX_WORDS, MAX_NGRAMS, N_TOPICS = 6000, 14_000, 128
 N_POWER_STEPS = 3
+WORDS_LENGTH = (
+    0.6  # of a row's words, beside 1 for its n-grams; chosen on six sets of texts
+)
 # The terms and topics are learned from a sample of the texts.
 MAX_LEARNED_CHARACTERS, BYTES_A_LEARNED_CHARACTER = 2_000_000, 25
 BYTES_A_CHARACTER, BLOCK_BYTES = 150, 4_000_000
@@ -39,18 +49,19 @@ FORMAT_2_LENGTH = 10_000
 
 @dataclass(frozen=True)
 class Vocabulary(Stored):
-    """Weighs the root of a term's count by its rarity, in rows of unit length."""
+    """Weighs the root of a term's count by its rarity, in rows of one length."""
 
     terms: Indices  # hashes
     weights: Floats
+    length: float
 
     _caches = ("_columns",)
 
     @classmethod
-    def fit(cls, n_rows_with: Array, n_rows: int, max_terms: int) -> Self:
-        repeated = np.flatnonzero(n_rows_with > 1)
-        terms = np.sort(repeated[np.argsort(-n_rows_with[repeated], kind="stable")[:max_terms]])
-        return cls(terms, (1 + np.log((1 + n_rows) / (1 + n_rows_with[terms]))) ** 1.5)
+    def fit(cls, n_rows_with: Array, n_rows: int, max_terms: int, length: float) -> Self:
+        shared = np.flatnonzero(n_rows_with >= min_sharing_rows(n_rows))
+        terms = np.sort(shared[np.argsort(-n_rows_with[shared], kind="stable")[:max_terms]])
+        return cls(terms, (1 + np.log((1 + n_rows) / (1 + n_rows_with[terms]))) ** 2, length)
 
     def look_up(self, terms: Terms) -> tuple[Array, Array, Array]:
         """Return the counts, the rows and the columns of the terms that are known."""
@@ -62,7 +73,9 @@ class Vocabulary(Stored):
         counts, rows, columns = map(np.concatenate, zip(*found, strict=True))
         width = len(self.terms)
         matrix = sp.csr_array((counts, (rows, columns)), shape=(n_rows, max(width, 1)))
-        return Counts(np.arange(width), self.weights, 0.5).encode(matrix)
+        encoded = Counts(np.arange(width), self.weights, 0.5).encode(matrix)
+        encoded.data *= self.length
+        return encoded
 
     def has(self, terms: Indices) -> Mask:
         return np.asarray(self._columns[terms] >= 0)
@@ -81,13 +94,14 @@ class Vocabulary(Stored):
 class ProseEncoder(Stored):
     words: Vocabulary
     ngrams: Vocabulary
-    topics: Array  # a column for each principal axis of the terms
+    topics: Array  # a column for each principal axis of the terms, in half precision since format 3
     centre: Array  # of the sample, along those
     known_share: float  # of the sample's letter n-grams
     reads_whole: bool = True  # Models of format 2 read only a text's start, markup and all.
 
     encodings = (Encoding("words and letters", "terms"), Encoding("topics", "topics"))
     summary = TOPICS
+    _caches = ("_axes",)
     read = staticmethod(as_texts)
 
     @property
@@ -112,7 +126,7 @@ class ProseEncoder(Stored):
         width = min(MAX_WORDS + MAX_NGRAMS, 2 * int(lengths.sum()) + 2)
         sizes = Size("terms", width, 3.3 * float(lengths.mean())), Size("topics", N_TOPICS)
         n_tables = 6 if lengths.max() > PIECE_LENGTH else 3  # that have an entry for each hash
-        fixed_bytes = 4 * (N_TOPICS * width + n_tables * 2**HASH_BITS)
+        fixed_bytes = 6 * N_TOPICS * width + 4 * n_tables * 2**HASH_BITS
         return EncodedSizes(sizes, cls.row_bytes(texts), fixed_bytes)
 
     @staticmethod
@@ -123,7 +137,7 @@ class ProseEncoder(Stored):
         terms = _encode_terms(self.words, self.ngrams, list(map(self._visible, texts)))
         if index == TERMS:
             return terms
-        points = pairwise.multiply(context, terms, self.topics) - self.centre
+        points = pairwise.multiply(context, terms, self._axes) - self.centre
         # A text with no known term says nothing, and lies at the centre.
         return unit_rows(points * (np.diff(terms.indptr) > 0)[:, None])
 
@@ -155,6 +169,10 @@ class ProseEncoder(Stored):
             is_known |= n_known > CHANCE_SHARE * np.bincount(rows, minlength=len(texts))
         return is_known
 
+    @cached_property
+    def _axes(self) -> Array:
+        return np.asarray(self.topics, np.float32)
+
     def _visible(self, text: str) -> str:
         if self.reads_whole:
             return strip_markup(text)
@@ -178,8 +196,8 @@ def _learn_vocabularies(blocks: list[list[str]]) -> tuple[Vocabulary, Vocabulary
             distinct = pairs[np.diff(pairs, prepend=-1) > 0]
             np.add.at(totals, distinct % 2**HASH_BITS, np.int32(1))
     n_rows = sum(map(len, blocks))
-    words = Vocabulary.fit(n_rows_with[0], n_rows, MAX_WORDS)
-    return words, Vocabulary.fit(n_rows_with[1], n_rows, MAX_NGRAMS)
+    words = Vocabulary.fit(n_rows_with[0], n_rows, MAX_WORDS, WORDS_LENGTH)
+    return words, Vocabulary.fit(n_rows_with[1], n_rows, MAX_NGRAMS, 1.0)
 
 
 def _encode_terms(words: Vocabulary, ngrams: Vocabulary, texts: list[str]) -> Any:
@@ -200,10 +218,12 @@ def _learn_topics(context: Context, terms: Matrix) -> tuple[Array, Array]:
     def multiply(matrix: Matrix, factor: Array) -> Array:
         return pairwise.multiply(context, matrix, np.ascontiguousarray(factor, np.float32))
 
-    shape = terms.shape[0], min(N_TOPICS, *terms.shape)
+    # With an axis for each text, the texts could be worked out from the axes.
+    n_texts, n_terms = terms.shape
+    shape = n_texts, min(N_TOPICS, n_terms, -(-n_texts // min_sharing_rows(n_texts)))
     scores = np.random.default_rng(0).standard_normal(shape, np.float32)
     for _ in range(N_POWER_STEPS):
         scores = multiply(terms, multiply(transposed, scores - scores.mean(axis=0)))
         scores = np.linalg.qr(scores - scores.mean(axis=0))[0]
-    axes = multiply(transposed, scores - scores.mean(axis=0))
+    axes = multiply(transposed, scores - scores.mean(axis=0)).astype(np.float16)
     return axes, multiply(terms, axes).mean(axis=0)

@@ -60,13 +60,14 @@ class NumberColumn(Stored):
         has_gaps = len(known) < len(values)
         if len(known) == 0:
             known = np.zeros(1)
-        knots = np.unique(known[np.linspace(0, len(known) - 1, N_KNOTS).astype(int)])
+        quantiles = _hide_rare(known, np.linspace(0, len(known) - 1, N_KNOTS).astype(int))
+        knots = np.unique(quantiles)
         ranks = (known.searchsorted(knots) + known.searchsorted(knots, "right")) / (2 * len(known))
         # Standardising a flag would let its rare value outweigh all other columns.
         span = known[-1] - known[0]
-        is_flag = np.isin(known, knots[[0, -1]]).all()
+        is_flag = ((known == known[0]) | (known == known[-1])).all()
         scale = span if is_flag else span * np.std((known - known[0]) / span)
-        return cls(float(known[len(known) // 2]), float(scale), knots, ranks, has_gaps, *more)
+        return cls(float(quantiles[N_KNOTS // 2]), float(scale), knots, ranks, has_gaps, *more)
 
     @property
     def width(self) -> int:
@@ -300,6 +301,17 @@ class ColumnsEncoder(Stored):
         for index, column in self._number_columns.items():
             numbers[:, index] = column.read(column_of(X, index), name_of(X, index))
         return numbers
+
+
+def _hide_rare(ordered: Floats, indices: Indices) -> Floats:
+    """Return these of the sorted values, with the mean of a few in place of one that few share."""
+    size, values = min_sharing_rows(len(ordered)), ordered[indices]
+    if len(ordered) < 5 * size:
+        return values
+    is_rare = ordered.searchsorted(values, "right") - ordered.searchsorted(values) < size
+    first = (len(ordered) - size) // 2  # of the run around the median
+    starts = (indices - (indices - first) % size).clip(0, len(ordered) - size)
+    return np.where(is_rare, ordered[starts[:, None] + np.arange(size)].mean(axis=1), values)
 
 
 def _row_bytes(X: Any, width: int) -> Indices:

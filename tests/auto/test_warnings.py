@@ -21,5 +21,5 @@ def test_new_rows_of_another_sort():
     with pytest.warns(UserWarning, match="same case"):
         AutoClassifier().fit(X, y).predict([row.lower() for row in X])
     frame = pd.DataFrame({"town": np.array(["Bern", "Genf"])[y]})
-    with pytest.warns(UserWarning, match="far from those of the fit in the column 'town'"):
+    with pytest.warns(UserWarning, match="'town' has categories that the fit never"):
         AutoClassifier().fit(frame, y).predict(frame.assign(town=frame.town + "er"))

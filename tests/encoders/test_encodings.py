@@ -16,7 +16,7 @@ from csfm.encoders._tables import ColumnsEncoder
 
 
 def test_ranks_match_scipy(context):
-    X = np.random.default_rng(0).poisson(2, size=(100, 3)).astype(float)
+    X = np.random.default_rng(0).integers(6, size=(100, 3)).astype(float)
     encoded = ColumnsEncoder.fit(X, X, ["number"] * X.shape[1]).encode(context, X, 1)
     np.testing.assert_allclose(encoded, (rankdata(X, axis=0) - 0.5) / 100, atol=1e-6)
 
@@ -25,7 +25,8 @@ def test_scaled_columns_have_logarithmic_tails_and_flagged_gaps(context):
     column = np.random.default_rng(0).standard_cauchy(101)
     X = np.append(column, np.nan)[:, None]
     encoded = ColumnsEncoder.fit(X, X, ["number"] * X.shape[1]).encode(context, X, 0)
-    expected = 2 * np.arcsinh((column - np.median(column)) / (2 * column.std()))
+    centre = np.sort(column)[48:53].mean()  # The median itself is a cell.
+    expected = 2 * np.arcsinh((column - centre) / (2 * column.std()))
     np.testing.assert_allclose(encoded[:-1, 0], expected, atol=1e-5)
     assert encoded[-1].tolist() == [0, 1]
 

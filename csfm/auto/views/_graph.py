@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from csfm._base.arrays import Array, Codes, Floats, Matrix
 from csfm._native import graph, pairwise
 from csfm._native.runtime import Context
-from csfm.auto._neighbours import build_index
+from csfm.auto._landmarks import blur, cover_with_groups, match_lengths, merge_points
+from csfm.auto._neighbours import CellIndex, build_index
 from csfm.auto._space import MAX_SAMPLE_ROWS, Space, gram, head, leading_eigenvectors, single
 from csfm.auto._terms import NeighbourTerm, Projection, Term
 from csfm.auto.views._view import Budget, EncodedRows, FeatureView, unit_scale
@@ -28,18 +30,42 @@ class Graph(FeatureView):
     description = "neighbour graph on {}"
     noisy_log_prior = -1.0
 
+    has_landmarks = False  # in place of dense rows; sparse ones always have
+
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
         self._projection = self._choose_projection(space)
         self._index, order = build_index(context, self._projection(context, space.encoded))
-        self._k = min(N_NEIGHBOURS, len(order))
-        numbers, distances = self._index.native.search(context, self._index.points, self._k)
+        points, self._k = self._index.points, min(N_NEIGHBOURS, len(order))
+        if isinstance(self._index, CellIndex):
+            self._index = blur(self._index)
+        numbers, distances = self._index.native.search(context, points, self._k)
         self._nodes = embed(context, graph.build(context, numbers, distances), budget.n_axes, seed)
+        if space.is_sparse or self.has_landmarks:
+            numbers, distances = self._merge_rows(context, points, numbers, seed)
         positions = np.argsort(order)
         self._numbers, self._distances = numbers[positions], distances[positions]
 
         sample = self.features(context, EncodedRows(None, slice(MAX_SAMPLE_ROWS)))
         self._nodes -= sample.mean(axis=0, dtype=np.float64).astype(np.float32)
         self._nodes *= unit_scale(sample)
+
+    def _merge_rows(
+        self, context: Context, points: Matrix, neighbours: Codes, seed: int
+    ) -> tuple[Codes, Array]:
+        """Replace the rows, which could be read back, by landmarks. Return each row's nearest."""
+        del self._index
+        groups, nodes = cover_with_groups(neighbours, seed), self._nodes
+        landmarks = merge_points(groups, points)
+        if sp.issparse(points) or self._projection.is_unit:
+            landmarks = match_lengths(landmarks, points)
+        self._index, order = build_index(context, landmarks)
+        groups, self._k = groups[order], min(self._k, len(order))
+        numbers, distances = self._index.native.search(context, points, self._k)
+        # Averaging twice smooths too much, so the landmarks' features make up for what it loses.
+        self._nodes = groups @ nodes
+        nodes -= graph.average_neighbours(context, numbers, distances, self._nodes)
+        self._nodes += groups @ nodes
+        return numbers, distances
 
     def _choose_projection(self, space: Space) -> Projection:
         if space.is_sparse or space.width <= MAX_PLAIN_AXES:
@@ -53,7 +79,9 @@ class Graph(FeatureView):
         kept = n * (index + 4 * rank + 8 * N_NEIGHBOURS + 4 * budget.n_classes)
         solving = n * (4 * rank + 8 * graph.entries_a_row(N_NEIGHBOURS) + 8 * N_NEIGHBOURS + 400)
         solving += 64 * rank**2 + 64 * min(n, 512) * rank
-        passing = max(solving, 3 * n * index, cls.solving_bytes(rank + n_axes // 4, budget))
+        passing = max(
+            solving + n * index, 3 * n * index, cls.solving_bytes(rank + n_axes // 4, budget)
+        )
         return kept + 4 * size.width * n_axes, passing
 
     def features(self, context: Context, batch: EncodedRows) -> Array:
@@ -86,6 +114,14 @@ class LocalGraph(Graph):
         assert projection.origin is not None
         projection.origin[-1] = 4 / n_dimensions * np.sqrt(variances.sum())
         return replace(projection, is_unit=True)
+
+
+class LandmarkGraph(Graph):
+    has_landmarks = True
+
+
+class LocalLandmarkGraph(LocalGraph):
+    has_landmarks = True
 
 
 def embed(context: Context, adjacency: Matrix, rank: int, seed: int) -> Array:

@@ -9,13 +9,14 @@ from scipy.spatial.distance import pdist
 from csfm._base.arrays import Array, Floats
 from csfm._native import pairwise
 from csfm._native.runtime import Context
-from csfm.auto._neighbours import CellIndex
+from csfm.auto._landmarks import averaging_matrix, blur
+from csfm.auto._neighbours import CellIndex, build_index
 from csfm.auto._space import Space, head, single
 from csfm.auto._targets import Targets
 from csfm.auto._terms import KernelTerm, Projection
 from csfm.auto.views._regression import Solution, regress, solve_kernel
 from csfm.auto.views._view import Budget, EncodedRows, FittedView, View
-from csfm.encoders._encoding import Size
+from csfm.encoders._encoding import MIN_SHARING_ROWS, Size, unit_rows
 
 N_MEASURED_ROWS = 200
 
@@ -45,14 +46,16 @@ class KernelView(View):
     def _n_coordinates(size: Size, n_axes: int) -> int:
         return n_axes
 
+    def _locate(self, context: Context, labeled: Array) -> Array:
+        return np.asarray(self._projection(context, labeled))
+
     def fit(
         self, context: Context, labeled: EncodedRows, targets: Targets, budget: Budget
     ) -> FittedView:
         n, most = len(targets), budget.max_solved
         n_cells = 1 if n <= most else -(-3 * n // (2 * most))
-        index, order = CellIndex.sort(
-            context, self._projection(context, labeled.rows), n_cells, most
-        )
+        index, order = CellIndex.sort(context, self._locate(context, labeled.rows), n_cells, most)
+        index = blur(index)
         cells = [slice(*ends) for ends in pairs(index.starts) if ends[0] < ends[1]]
         solved = targets.take(order)
 
@@ -90,6 +93,30 @@ class Smooth(KernelView):
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
         unit = _median_distance(space.sample[:N_MEASURED_ROWS] @ space.local, "euclidean")
         self._settle(context, space.projection(space.local / unit), space.encoded)
+
+
+class LandmarkSmooth(Smooth):
+    """Each label lies at the mean of the rows around its own, so that no row is stored."""
+
+    def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
+        super().__init__(context, space, budget, seed)
+        self._pool = build_index(context, self._projection(context, space.encoded))[0]
+
+    @classmethod
+    def nbytes(cls, size: Size, budget: Budget) -> tuple[float, float]:
+        kept, passing = super().nbytes(size, budget)
+        a_point = 4 * min(size.width, budget.n_axes)
+        passing = max(passing, a_point * (budget.n_rows + 4 * budget.n_labels))
+        return kept + a_point * budget.n_rows, passing
+
+    def _locate(self, context: Context, labeled: Array) -> Array:
+        points, pool = super()._locate(context, labeled), self._pool
+        nearest = pool.native.search(context, points, min(MIN_SHARING_ROWS, len(pool.points)))[0]
+        # The mean of points in many dimensions is shorter than they are.
+        lengths = np.linalg.norm(points, axis=1, keepdims=True)
+        return np.asarray(
+            lengths * unit_rows(averaging_matrix(nearest, len(pool.points)) @ pool.points)
+        )
 
 
 class Additive(KernelView):

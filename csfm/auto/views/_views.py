@@ -2,8 +2,8 @@
 
 from csfm.auto.views._boosting import Boosting
 from csfm.auto.views._clusters import Clusters
-from csfm.auto.views._graph import Graph, LocalGraph
-from csfm.auto.views._kernels import Additive, Smooth
+from csfm.auto.views._graph import Graph, LandmarkGraph, LocalGraph, LocalLandmarkGraph
+from csfm.auto.views._kernels import Additive, LandmarkSmooth, Smooth
 from csfm.auto.views._linear import Principal, Ridge, Shrunken, Whitened
 from csfm.auto.views._trees import Trees
 from csfm.auto.views._view import View
@@ -14,8 +14,9 @@ VIEWS: dict[EncodingKind, tuple[type[View], ...]] = {
     "ranks": (Principal, Additive, Graph, Trees, Boosting),
     "flags": (Ridge,),
     "terms": (Ridge, Graph),
-    "topics": (Ridge, Smooth, LocalGraph),
-    "embedding": (Ridge, Principal, Smooth, Graph),
+    # A text's words can be read back from its point, so these store means of several rows.
+    "topics": (Ridge, LandmarkSmooth, LocalLandmarkGraph),
+    "embedding": (Ridge, Principal, LandmarkSmooth, LandmarkGraph),
 }
 
 

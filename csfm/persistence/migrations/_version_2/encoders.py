@@ -28,4 +28,5 @@ MIGRATIONS: dict[str, Callable[[State], State]] = {
     "encoders.Pretrained": lambda state: state | {"levels": LEVELS, "reads_whole": False},
     "encoders.ProseEncoder": lambda state: state | {"reads_whole": False},
     "encoders.TimeColumn": _time_column,
+    "encoders.Vocabulary": lambda state: state | {"length": 1.0},
 }
