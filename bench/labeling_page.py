@@ -13,6 +13,7 @@ from tests.browser.driver import Page, chromium
 from tests.label_server import serving
 
 N_CLASSES, N_LABELED, N_PRESSES, N_SEARCHES, PAUSE_SECONDS = 150, 1500, 60, 15, 0.3
+MAX_FIXED_KEYS, N_LIKELIEST = 10, 9
 # From the last key's event to the first frame after the card, or the list, has changed.
 TIMER = """(() => {
   window.times = [];
@@ -71,20 +72,37 @@ def time_keys(folder: Path, n_rows: int) -> None:
 
 
 def count_keys(folder: Path, source: Path) -> None:
+    """Make the page's requests, and count the keys that each would take.
+
+    A class with a key takes one. Any other takes N, the fewest letters that the page's own search
+    needs, and Enter; or if it is new, N, its whole name, and Shift with Enter.
+    """
     frame = pd.read_csv(source)
     frame[["text"]].to_csv(path := folder / "intents.csv", index=False)
     keys: dict[str, list[int]] = {"A new class": [], "A blind draw": [], "Any other": []}
-    known = set()
-    with serving(path, "--max-error", 0.05) as server, chromium() as browser:
-        page = Page(browser, server.address)
-        while (row := page.row) is not None:
-            label, before = frame["label"][row], page.n_keys
-            kind = "A blind draw" if page.is_blind else "Any other"
-            page.choose(label)
-            keys[kind if label in known else "A new class"].append(page.n_keys - before)
-            known.add(label)
-            if sum(map(len, keys.values())) % 8 == 0:  # A person is slower than the model.
-                page.wait_for_model()
+    searches = []
+    with serving(path, "--max-error", 0.05) as server:
+        view = server.view()
+        while card := view["card"]:
+            label, known = frame["label"][card["row"]], [c["name"] for c in view["classes"]]
+            likeliest = [name for name, _ in card["guess"]["likeliest"]] if card["guess"] else []
+            kind = "A blind draw" if card["is_blind"] else "Any other"
+            if label not in known:
+                is_asked = "similar" in server.act("add_class", name=label)
+                server.act("add_class", name=label, is_sure=True)
+                keys["A new class"].append(3 + len(label) + 2 * is_asked)
+            elif label in (known if len(known) <= MAX_FIXED_KEYS else likeliest[:N_LIKELIEST]):
+                keys[kind].append(1)
+            else:
+                searches.append((kind, label, tuple(known)))
+            view = server.act("label", row=card["row"], label=label)
+            if view["n_labeled"] % 4 == 0 or not view["card"]:  # A person is slower than the model.
+                view = server.view()
+        with chromium() as browser:
+            page = Page(browser, server.address)
+            typed = {key: page.shortest_search(*key) for key in {s[1:] for s in searches}}
+    for kind, label, classes in searches:
+        keys[kind].append(2 + len(typed[label, classes]))
     keys["All"] = [n for counts in keys.values() for n in counts]
     rows = [[kind, len(counts), float(np.mean(counts))] for kind, counts in keys.items()]
     print_table(f"Finishing {source.name} at 5%", ["Answer", "Answers", "Keys each"], rows, 2)

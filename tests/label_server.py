@@ -34,7 +34,7 @@ class Server:
     def view(self, **view):
         """Return a screen once the model has caught up."""
         while (shown := self.act("view", view=view))["is_working"]:
-            time.sleep(0.02)
+            time.sleep(0.05)
         return shown
 
     def kill(self):

@@ -9,18 +9,19 @@ from selenium.webdriver import ActionChains, Keys
 SHIFT_ENTER = object()
 WAIT = """
 const done = arguments[0];
-const check = () => (%s) ? done() : setTimeout(check, 5);
+const check = () => (%s) ? done() : setTimeout(check, 15);
 check();
 """
 # Types the name's start, a word's start or its initials, whichever first puts it at the top.
 FEWEST_KEYS = """
-const [name, done] = arguments;
+const [name, names, done] = arguments;
 Promise.all([import("./static/match.js"), import("./static/session.js")]).then(([a, b]) => {
   const words = name.split(/[_ ]/);
   const starts = (text) => [...text].map((_, n) => text.slice(0, n + 1));
   const tried = [name, ...words].flatMap(starts).concat(words.map((word) => word[0]).join(""));
   tried.sort((x, y) => x.length - y.length);
-  done(tried.find((typed) => a.matches(typed, b.session.view.classes)[0]?.name === name) ?? null);
+  const classes = names?.map((name) => ({ name, description: "" })) ?? b.session.view.classes;
+  done(tried.find((typed) => a.matches(typed, classes)[0]?.name === name) ?? null);
 });
 """
 
@@ -43,7 +44,7 @@ def chromium(downloads=None):
 
 class Page:
     def __init__(self, browser, address):
-        self.browser, self.n_keys = browser, 0
+        self.browser = browser
         self.resize(1366, 650)  # What a browser's own bars leave of 1366 x 768.
         browser.get(address)
         self.wait("document.body.dataset.screen")
@@ -77,7 +78,6 @@ class Page:
                 chain.key_down(Keys.SHIFT).send_keys(Keys.ENTER).key_up(Keys.SHIFT)
             else:
                 chain.send_keys(key)
-            self.n_keys += 2 if key is SHIFT_ENTER else len(key)
         chain.perform()
         self.wait()
 
@@ -103,8 +103,11 @@ class Page:
         else:
             self.pick(name)
 
+    def shortest_search(self, name, classes=None):
+        return self.browser.execute_async_script(FEWEST_KEYS, name, classes)
+
     def pick(self, name):
-        if typed := self.browser.execute_async_script(FEWEST_KEYS, name):
+        if typed := self.shortest_search(name):
             self.press("n", typed, Keys.ENTER)
         else:
             self.press("n", name, SHIFT_ENTER)
