@@ -38,11 +38,18 @@ from csfm.auto._diagnostics import Diagnostics
 from csfm.auto._label_sets import LabelSets, SetLink, SetTargets, holds_label_sets, read_label_sets
 from csfm.auto._learning import choose_labeled, learn
 from csfm.auto._partitions import choose_gathered
-from csfm.auto._plan import LARGEST_BLOCK, calibration_rows, make_plan, scored_row_bytes
+from csfm.auto._plan import (
+    LARGEST_BLOCK,
+    MAX_TAUGHT_ROWS,
+    calibration_rows,
+    make_plan,
+    scored_row_bytes,
+)
 from csfm.auto._pool import Pool, choose_rows, encode
 from csfm.auto._sources import Answers, GuessColumns, Sources, find_guess_columns
 from csfm.auto._targets import Targets, best_and_margin
-from csfm.auto._teaching import add_guesses, name_views
+from csfm.auto._teaching import Guesses
+from csfm.auto.views._names import name_views
 from csfm.auto.views._view import Budget
 from csfm.auto.views._views import views_of
 from csfm.encoders._encoding import EncodedSizes, count_rows, cut_blocks, take
@@ -449,13 +456,15 @@ class AutoClassifier(Classifier):
             )
         n_views = sum(len(views_of(size.kind, False)) for size in job.footprint.sizes)
         with open_context(self, 2 * n_views + 1) as context:
-            pool = self._extend_pool(context, build_pool(context, job, labels), job, labels)
+            pool, guesses = self._extend_pool(
+                context, build_pool(context, job, labels), job, labels
+            )
             rows = choose_labeled(labels, budget.n_labels, pool.seed)
             labeled = pool.batches_of(context, job.X, rows, job.footprint.row_bytes)
             kind = SetTargets if isinstance(labels, LabelSets) else Targets
             targets = kind.from_labels(labels.take(rows))
             blend, scores, calibration = learn(
-                context, pool, rows, labeled, targets, budget, suggested
+                context, pool, rows, labeled, targets, budget, suggested, guesses
             )
 
             self.plan_, self._encoder, self._sources = job.plan, pool.encoder, pool.sources
@@ -487,22 +496,24 @@ class AutoClassifier(Classifier):
             self._predict_the_rest(context, job, codes)
         return codes, scores
 
-    def _extend_pool(self, context: Context, pool: Pool, job: Job, labels: Labels) -> Pool:
+    def _extend_pool(
+        self, context: Context, pool: Pool, job: Job, labels: Labels
+    ) -> tuple[Pool, Guesses | None]:
         """Add the views that depend on the classes, unless the last fit added the same."""
         if job.answers is None and job.class_names is None:
-            return pool
+            return pool, None
         key = labels.classes.tolist(), job.class_names, repr(self.guesses)
         if pool.extended is None or pool.extended[0] != key:
-            pool.extended, extended = None, pool
-            if job.answers:
-                row_bytes = job.footprint.row_bytes
-                extended = add_guesses(
-                    context, pool, job.X, job.answers, labels.classes, row_bytes, job.budget
-                )
+            pool.extended, extended, guesses = None, pool, None
             if job.class_names:
-                extended = extended.with_views(name_views(context, pool, job.class_names))
-            pool.extended = key, extended
-        return pool.extended[1]
+                extended = pool.with_views(name_views(context, pool, job.class_names))
+            if job.answers:
+                sample = take(job.X, pool.rows[:MAX_TAUGHT_ROWS])
+                sources = Sources.fit(job.answers, sample, labels.classes)
+                extended = extended.with_sources(context, job.X, sources, job.footprint.row_bytes)
+                guesses = Guesses(context, extended, labels.n_classes, job.budget)
+            pool.extended = key, (extended, guesses)
+        return cast(tuple[Pool, Guesses | None], pool.extended[1])
 
     def _weigh_classes(self, class_weights: Floats | Literal["balanced"] | None) -> None:
         if class_weights is None:

@@ -1,12 +1,11 @@
 """Several labels a row: reading Y, its targets for the views, and their probabilities."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.optimize import nnls
 from scipy.special import expit, logit
 
 from csfm._base.arrays import Array, Floats, Mask, row_slices
@@ -15,7 +14,7 @@ from csfm._base.state import Stored
 from csfm._native.runtime import Context
 from csfm.auto._calibration import UNSEEN_ERRORS
 from csfm.auto._targets import Targets
-from csfm.auto._weighing import MIN_WEIGHT
+from csfm.auto._weighing import MIN_WEIGHT, pulled_least_squares
 
 # How firmly each label's weights of the views, and its slope, are held to those of all the labels.
 WEIGHT_STIFFNESS, SLOPE_STIFFNESS = 1.0, 1.0
@@ -137,15 +136,11 @@ def weigh_for_sets(held_out: list[Floats], targets: SetTargets) -> Floats:
     n_views, roots = len(held_out), np.sqrt(targets.cell_weights[: targets.n_validation])
     scores = np.stack([each[: len(roots)] * roots for each in held_out], axis=-1)
     wanted = (targets.codes[: len(roots)] - targets.centre) * roots
-
-    def solve(design: Floats, right: Floats, start: Floats) -> Floats:
-        pull = WEIGHT_STIFFNESS * np.eye(n_views)
-        return np.asarray(nnls(np.vstack([design, pull]), np.append(right, pull @ start))[0])
-
-    shared = solve(scores.reshape(-1, n_views), wanted.ravel(), np.full(n_views, 1 / n_views))
-    weights = np.transpose(
-        [solve(scores[:, k], wanted[:, k], shared) for k in range(roots.shape[1])]
-    )
+    even = np.full(n_views, 1 / n_views)
+    solve = partial(pulled_least_squares, stiffness=WEIGHT_STIFFNESS)
+    shared = solve(scores.reshape(-1, n_views), wanted.ravel(), even)
+    each = range(targets.n_classes)
+    weights = np.transpose([solve(scores[:, k], wanted[:, k], shared) for k in each])
     weights += 1e-6  # If no view does better than chance, all count alike.
     shares = weights.sum(axis=1) / weights.sum()
     return np.asarray(weights * (shares >= min(MIN_WEIGHT, shares.max()))[:, None])

@@ -8,66 +8,16 @@ import numpy as np
 from csfm._base.arrays import Array, Floats, Indices
 from csfm._base.labels import Labels
 from csfm._native.runtime import Context
+from csfm.auto._blend import Blend, fit_and_weigh
 from csfm.auto._calibration import Link, calibrate, guess_link
-from csfm.auto._ensemble import Ensemble, weighted_sum
-from csfm.auto._label_sets import SetLink, SetTargets, calibrate_sets, weigh_for_sets
-from csfm.auto._plan import calibration_rows, scored_row_bytes
-from csfm.auto._pool import PlacedView, Pool
+from csfm.auto._label_sets import SetLink, SetTargets, calibrate_sets
+from csfm.auto._plan import calibration_rows
+from csfm.auto._pool import Pool
 from csfm.auto._self_training import MAX_LABELS_A_CLASS, n_self_training_rows, self_train
 from csfm.auto._shares import Sampling, estimate_shares
 from csfm.auto._targets import Targets, softmax
-from csfm.auto._weighing import drop_light, weigh
-from csfm.auto.views._view import Budget, EncodedRows, FittedView
-from csfm.encoders._encoding import cut_blocks, equal_rows
-
-
-@dataclass(frozen=True)
-class Blend:
-    """The views that have weight, fitted. With several labels a row, each class has its weights."""
-
-    views: list[PlacedView]
-    fits: list[FittedView]
-    weights: Array
-    factor: float = 1  # on the terms, which self-training has lengthened
-    shift: Floats | float = 0  # of the intercept, for that factor
-
-    @property
-    def intercept(self) -> Floats:
-        return weighted_sum(self.weights, (fit.intercept for fit in self.fits)) + self.shift
-
-    @property
-    def held_out(self) -> Floats:
-        return weighted_sum(self.weights, (fit.held_out for fit in self.fits))
-
-    @property
-    def view_weights(self) -> dict[str, float]:
-        totals = self.weights.reshape(len(self.views), -1).sum(axis=1, dtype=float)
-        return {
-            placed.description: float(total / totals.sum())
-            for placed, total in zip(self.views, totals, strict=True)
-        }
-
-    def score(self, context: Context, pool: Pool, n_rows: int, budget: Budget) -> Array:
-        """Return the scores of the pool's first rows, without the intercept."""
-        n_classes = len(self.fits[0].intercept)
-        scores = np.empty((n_rows, n_classes), np.float32)
-        row_bytes = equal_rows(n_rows, scored_row_bytes(n_classes) + pool.row_bytes)
-        for block in cut_blocks(row_bytes, budget.block_bytes):
-            batches, each = pool.batches_at(block), zip(self.views, self.fits, strict=True)
-            parts = (p.view.scores(context, fit.term, batches[p.encoding]) for p, fit in each)
-            scores[block] = weighted_sum(self._factors, parts)
-        return scores
-
-    def ensemble(self, link: Link | SetLink) -> Ensemble:
-        terms, encodings = [fit.term for fit in self.fits], [p.encoding for p in self.views]
-        order = np.argsort(encodings, kind="stable")
-        return Ensemble(
-            tuple(terms[i] for i in order), self._factors[order], np.sort(encodings), link
-        )
-
-    @property
-    def _factors(self) -> Array:
-        return np.asarray(self.weights * self.factor, np.float32)
+from csfm.auto._teaching import Guesses
+from csfm.auto.views._view import Budget, EncodedRows
 
 
 @dataclass(frozen=True)
@@ -123,14 +73,18 @@ def learn(
     targets: Targets,
     budget: Budget,
     were_suggested: bool,
+    guesses: Guesses | None,
 ) -> tuple[Blend, Array, Calibration]:
     """Fit the labels of these rows in each view, weigh the views, and calibrate their blend.
 
     Return also the scores of the pool's rows.
     """
-    blend, indices = fit_and_weigh(context, pool.views, labeled, targets, budget), pool.find(rows)
+    make_blend, indices = guesses.blend if guesses else fit_and_weigh, pool.find(rows)
+    blend = make_blend(context, pool.views, labeled, targets, budget)
     max_labels = min(MAX_LABELS_A_CLASS * targets.n_classes, len(pool.rows))
-    if 0 < len(targets) < max_labels and not isinstance(targets, SetTargets) and not were_suggested:
+    if 0 < len(targets) < max_labels and not (
+        isinstance(targets, SetTargets) or were_suggested or guesses
+    ):
         scores = blend.score(context, pool, n_self_training_rows(budget), budget)
         first = Calibration.fit(blend, scores, indices, targets, were_suggested)
         assert isinstance(first.link, Link)
@@ -152,32 +106,3 @@ def learn(
         blend = replace(blend, fits=fits, factor=factor, shift=shift)
     scores = blend.score(context, pool, len(pool.rows), budget)
     return blend, scores, Calibration.fit(blend, scores, indices, targets, were_suggested)
-
-
-def fit_and_weigh(
-    context: Context,
-    views: list[PlacedView],
-    labeled: list[EncodedRows],
-    targets: Targets,
-    budget: Budget,
-) -> Blend:
-    fits, views = [], [placed for placed in views if len(targets) >= placed.view.min_labels]
-    for placed in views:
-        fits.append(placed.view.fit(context, labeled[placed.encoding], targets, budget))
-        context.advance()
-    held_out, log_priors = [fit.held_out for fit in fits], np.array([p.log_prior for p in views])
-    if isinstance(targets, SetTargets):
-        weights = weigh_for_sets(held_out, targets)
-    else:
-        weights = weigh(held_out, log_priors, targets) if len(targets) else np.zeros(len(views))
-        # Only the views that need no label know the classes that have none, and no held-out label
-        # can speak for that.
-        priors = np.exp(log_priors) * [placed.view.min_labels == 0 for placed in views]
-        if priors.any():
-            unseen = np.mean(np.bincount(targets.codes, minlength=targets.n_classes) == 0) ** 0.5
-            weights = (1 - unseen) * weights + unseen * priors / priors.sum()
-        weights = drop_light(weights)
-    kept = np.flatnonzero(weights.reshape(len(views), -1).any(axis=1))
-    return Blend(
-        [views[i] for i in kept], [fits[i] for i in kept], weights[kept].astype(np.float32)
-    )

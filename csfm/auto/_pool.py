@@ -51,7 +51,7 @@ class Pool:
         self._block_bytes = budget.block_bytes
         self.encoder = spec.fit(context, X, rows, row_bytes, budget.block_bytes)
         self.sources: Sources | None = None
-        self.extended: tuple[Any, Pool] | None = None  # the last copy with more views, and its key
+        self.extended: tuple[Any, Any] | None = None  # what the last fit added to it, by a key
         self.spaces: list[Space] = []
         self.views: list[PlacedView] = []
         for index, encoding in enumerate(self.encoder.encodings):

@@ -128,7 +128,7 @@ class Sources(Stored):
         return fitted
 
     def votes(self, X: Any) -> Matrix:
-        """Return a column for each source and class. A vote is from 0.5 to 1.5, by confidence."""
+        """Return a column for each source and class. A vote is from 0.75 to 1.25, by confidence."""
         found = []
         for source, column in enumerate(self.columns):
             texts = as_texts(column_of(X, column))
@@ -141,7 +141,7 @@ class Sources(Stored):
                 ranks = sum(
                     self.knots[source].searchsorted(values, side) for side in ("left", "right")
                 )
-                strengths[:] = np.where(np.isnan(values), 1, 0.5 + ranks / (2 * N_KNOTS))
+                strengths[:] = np.where(np.isnan(values), 1, 0.75 + ranks / (4 * N_KNOTS))
             found.append((strengths, rows, source * len(self.keys) + codes[rows]))
         strengths, rows, columns = map(np.concatenate, zip(*found, strict=True))
         return sp.coo_array((strengths, (rows, columns)), (X.shape[0], self.log_odds.size))

@@ -1,6 +1,6 @@
 """The labels as the views see them, and how well some scores predict them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -33,12 +33,17 @@ class Targets:
         return len(self.codes)
 
     def take(self, rows: Indices | slice) -> Self:
-        return type(self)(self.codes[rows], self.weights[rows], self.n_classes, self.prior)
+        return replace(self, codes=self.codes[rows], weights=self.weights[rows])
 
     @property
     def centre(self) -> Floats:
         """The class shares that are expected before any label is seen."""
         return np.full(self.n_classes, 1 / self.n_classes) if self.prior is None else self.prior
+
+    @property
+    def intercept_variance(self) -> float:
+        """How far the shares may lie from those, if they are not as expected."""
+        return 2 / self.n_classes
 
     @property
     def shares(self) -> Floats:

@@ -1,8 +1,10 @@
 """What a fitted view needs for scoring rows. src_c/ensemble/term.h does the arithmetic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from csfm._base.arrays import Array, Codes, Matrix
 from csfm._base.state import Stored
@@ -37,6 +39,16 @@ class Term(Stored):
 
     def __call__(self, context: Context, rows: Matrix) -> Array:
         return self.native.evaluate(context, rows)
+
+    def times(self, matrix: Array) -> Self:
+        """Return the term whose scores are this one's times the matrix."""
+        matrix, changes = matrix.astype(np.float32), dict[str, Any]()
+        if (values := getattr(self, "values", None)) is not None:
+            changes["values"] = values @ matrix
+        else:
+            old = self.projection
+            changes["projection"] = replace(old, axes=old.axes @ matrix, origin=old.origin @ matrix)
+        return replace(self, **changes)
 
     @cached_property
     def native(self) -> ensemble.Term:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize
+from scipy.optimize import minimize, nnls
 from scipy.special import log_softmax
 
 from csfm._base.arrays import Floats
@@ -32,6 +32,12 @@ def weigh(held_out: Sequence[Floats], log_priors: ArrayLike, targets: Targets) -
     if len(validation) < MIN_LABELS_FOR_STACKING:
         return np.asarray(np.exp(logs))
     return _stack(scores - scores.mean(axis=1, keepdims=True, dtype=np.float64), logs, validation)
+
+
+def pulled_least_squares(design: Floats, wanted: Floats, start: Floats, stiffness: float) -> Floats:
+    """Return the best weights that are not negative, with a penalty for leaving the start."""
+    pull = stiffness**0.5 * np.eye(len(start))
+    return np.asarray(nnls(np.vstack([design, pull]), np.append(wanted, pull @ start))[0])
 
 
 def drop_light(weights: Floats) -> Floats:

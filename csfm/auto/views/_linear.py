@@ -1,7 +1,5 @@
 """Views in which the classes lie on either side of a plane."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.sparse as sp
 
@@ -42,9 +40,7 @@ class Whitened(FeatureView):
         return np.asarray(self._projection(context, batch.rows))
 
     def term(self, context: Context, coefficients: Floats) -> Term:
-        old, factors = self._projection, single(coefficients)
-        assert old.axes is not None
-        return Term(replace(old, axes=old.axes @ factors, origin=old.origin @ factors))
+        return Term(self._projection).times(coefficients)
 
 
 class Principal(Whitened):

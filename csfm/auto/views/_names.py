@@ -5,12 +5,14 @@ import numpy as np
 from csfm._base.arrays import Array
 from csfm._native import pairwise
 from csfm._native.runtime import Context
+from csfm.auto._pool import PlacedView, Pool
 from csfm.auto._space import MAX_SAMPLE_ROWS, Space, head, single
 from csfm.auto._targets import Targets, softmax
 from csfm.auto._terms import Projection, Term
 from csfm.auto.views._regression import solve_kernel
 from csfm.auto.views._view import Budget, EncodedRows, FittedView, View, unit_scale
 from csfm.encoders._encoding import unit_rows
+from csfm.encoders._mixed import MixedEncoder
 
 N_STEPS, SHARPNESS, PULL_OF_ROWS = 3, 4.0, 2.0
 # How far the names alone are taken to predict a row's indicators.
@@ -55,6 +57,16 @@ class Names(View):
 
     def _scores(self, context: Context, rows: Array, coefficients: Array) -> Array:
         return self._term(coefficients)(context, rows).astype(np.float64)
+
+
+def name_views(context: Context, pool: Pool, names: list[str]) -> list[PlacedView]:
+    """Return a view of the names in each column of prose."""
+    assert isinstance(pool.encoder, MixedEncoder)
+    views = []
+    for index, encoded in pool.encoder.encode_as_prose(context, names).items():
+        view, name = Names(context, pool.spaces[index], encoded), pool.encoder.encodings[index].name
+        views.append(PlacedView(view, index, view.description.format(name), view.log_prior))
+    return views
 
 
 def find_prototypes(context: Context, rows: Array, names: Array) -> Array:

@@ -83,7 +83,7 @@ def _add_intercept(product: Floats, diagonal: Floats, targets: Targets, noise: f
     """
     Y, n_classes = targets.indicators, targets.n_classes
     dual, ones = product[:, :-1], product[:, -1]
-    variance = 2 / n_classes
+    variance = targets.intercept_variance
     growth = 1 + variance * max(ones.sum(), 0)
     intercept = variance / growth * (ones @ Y)
     free_dual = dual - np.outer(ones, intercept)
