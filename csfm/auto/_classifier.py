@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Literal, Self, cast
@@ -33,6 +33,7 @@ from csfm._base.validation import check_flag, check_integer, draw_seed
 from csfm._base.warnings import warn
 from csfm._native.ledger import peak_so_far
 from csfm._native.runtime import Context
+from csfm.auto._batches import learn_batch
 from csfm.auto._classes import ClassNames, is_named, read_class_weight, read_named_labels
 from csfm.auto._diagnostics import Diagnostics
 from csfm.auto._label_sets import LabelSets, SetLink, SetTargets, holds_label_sets, read_label_sets
@@ -41,18 +42,21 @@ from csfm.auto._partitions import choose_gathered
 from csfm.auto._plan import (
     LARGEST_BLOCK,
     MAX_TAUGHT_ROWS,
+    Input,
+    Job,
     calibration_rows,
     make_plan,
     scored_row_bytes,
 )
 from csfm.auto._pool import Pool, choose_rows, encode
 from csfm.auto._sources import Answers, GuessColumns, Sources, find_guess_columns
+from csfm.auto._stream import Reservoir, Stream
 from csfm.auto._targets import Targets, best_and_margin
 from csfm.auto._teaching import Guesses
 from csfm.auto.views._names import name_views
 from csfm.auto.views._view import Budget
 from csfm.auto.views._views import views_of
-from csfm.encoders._encoding import EncodedSizes, count_rows, cut_blocks, take
+from csfm.encoders._encoding import count_rows, cut_blocks, take
 from csfm.encoders._inputs import (
     allow_for_labeling,
     describe_columns,
@@ -61,27 +65,7 @@ from csfm.encoders._inputs import (
 )
 from csfm.encoders._kinds import Kind
 from csfm.encoders._pretrained import Models, advise_on_images, advise_on_prose
-from csfm.encoders._spec import EncodingSpec
 from csfm.encoders._tables import name_of
-
-
-@dataclass(frozen=True)
-class Input:
-    """X, checked, and how it will be encoded."""
-
-    X: Any
-    spec: EncodingSpec
-    footprint: EncodedSizes
-    answers: Answers | None
-
-
-@dataclass(frozen=True)
-class Job(Input):
-    """A fit's input, and its plan."""
-
-    plan: Plan
-    budget: Budget
-    class_names: list[str] | None = None
 
 
 class AutoClassifier(Classifier):
@@ -177,12 +161,15 @@ class AutoClassifier(Classifier):
     """
 
     _stored_as = {
-        name: f"_{name}" for name in ("encoder", "sources", "ensemble", "diagnostics", "shares")
+        name: f"_{name}"
+        for name in ("encoder", "sources", "ensemble", "diagnostics", "shares", "stream")
     }
-    _caches = ("_kept",)
+    _caches = ("_kept", "_first_rows")
     _diagnostics: Diagnostics
     _sources: Sources | None = None
     _shares: Floats | None = None
+    _stream: Stream | None = None
+    _first_rows: tuple[Any, Labels] | None = None  # of a stream, as they came
 
     def __init__(
         self,
@@ -270,6 +257,7 @@ class AutoClassifier(Classifier):
             This estimator.
         """
         self._start_fit()
+        self._stream = self._first_rows = None
         check_flag("suggested", suggested)
         if is_partitioned(X):
             self._fit_partitions(X, y, sample_weight, suggested)
@@ -277,6 +265,40 @@ class AutoClassifier(Classifier):
             job, labels = self._prepare(self._read_input(X), y, sample_weight)
             codes, _ = self._learn(job, labels, suggested, self._build_pool)
             self._finish_fit(labels, codes, job.X)
+        return self
+
+    @measured
+    def partial_fit(
+        self,
+        X: Data,
+        y: LabelsLike | None = None,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from one more batch, after any ``fit`` or earlier batches.
+
+        On average a batch costs by its size, and the model stays within ``memory_limit``.
+
+        Parameters
+        ----------
+        X : table, sparse matrix, or list of texts, paths or sequences
+            The batch's rows.
+        y : array-like of shape (n_rows,), optional
+            Their classes, which may be new, or the marker of an unlabeled row.
+        classes : array-like, optional
+            Classes to know of before any row is labeled with them.
+        sample_weight : array-like of shape (n_rows,), optional
+            As for ``fit``.
+
+        Returns
+        -------
+        AutoClassifier
+            This estimator. Its ``transduction_`` is that of the batch.
+        """
+        updated = copy(self)
+        updated._first_rows = self._first_rows
+        learn_batch(updated, X, y, classes, sample_weight)
+        self.__dict__ = vars(updated)
         return self
 
     @over_partitions
@@ -339,7 +361,12 @@ class AutoClassifier(Classifier):
             A few lines of text.
         """
         self._check_fitted()
-        lines, kinds = [self._diagnostics.summary(self.view_weights_)], self.column_kinds_.values()
+        lines, kinds = [], self.column_kinds_.values()
+        if self._stream and self._has_streamed:
+            n_rows, n_labeled = self._stream.n_rows, self._stream.n_labeled
+            lines.append(f"Its batches have held {n_rows:,} rows, {n_labeled:,} of them labeled.")
+        if self.view_weights_:
+            lines.append(self._diagnostics.summary(self.view_weights_))
         for source, found in getattr(self, "reliability_", {}).items():
             rates = [f"{name}: {rate:.0%}" for name, rate in found.items()]
             lines.append(f"Estimated share of right guesses in {source!r}: {list_some(rates)}")
@@ -364,6 +391,10 @@ class AutoClassifier(Classifier):
             Their positions in the training X, the best first.
         """
         self._check_fitted()
+        if self._has_streamed:
+            raise ValueError(
+                "suggest chooses among the rows of a fit, and partial_fit has added more."
+            )
         with open_context(self) as context:
             return self._diagnostics.suggest(check_integer("n", n, 0), context.memory_limit)
 
@@ -390,6 +421,12 @@ class AutoClassifier(Classifier):
     @property
     def _has_label_sets(self) -> bool:
         return isinstance(getattr(self._ensemble, "link", None), SetLink)
+
+    @property
+    def _has_streamed(self) -> bool:
+        return (
+            self._stream is not None and self._stream.n_rows > len(self.transduction_)
+        ) or not self.view_weights_
 
     def _most_probable(self, X: Any) -> Array:
         if self._has_label_sets:
@@ -451,8 +488,8 @@ class AutoClassifier(Classifier):
         class_weights, budget = read_class_weight(self.class_weight, labels.classes), job.budget
         if budget.n_labels < labels.n_labeled:
             warn(
-                f"The fit learns from {budget.n_labels:,} of the {labels.n_labeled:,} labels, drawn "
-                "at random. Pass max_rows=None to learn from all."
+                f"The fit learns from {budget.n_labels:,} of the {labels.n_labeled:,} labels, "
+                "drawn at random. Pass max_rows=None to learn from all."
             )
         n_views = sum(len(views_of(size.kind, False)) for size in job.footprint.sizes)
         with open_context(self, 2 * n_views + 1) as context:
@@ -469,7 +506,7 @@ class AutoClassifier(Classifier):
 
             self.plan_, self._encoder, self._sources = job.plan, pool.encoder, pool.sources
             self._ensemble, self._shares = blend.ensemble(calibration.link), calibration.shares
-            self._weigh_classes(class_weights)
+            applied = self._weigh_classes(class_weights)
             weights = dict.fromkeys((p.description for p in pool.views), 0.0) | blend.view_weights
             self.view_weights_ = dict(sorted(weights.items(), key=lambda item: -item[1]))
             self._measure_sources(context, pool, job, labels, scores, calibration.link)
@@ -490,10 +527,13 @@ class AutoClassifier(Classifier):
                 uncertainty,
                 budget,
             )
+            self._start_stream(context, pool, job, labels, applied)
             codes = np.full(labels.codes.shape, -1, labels.codes.dtype)
             codes[pool.rows] = predicted
             del pool, labeled, blend
-            self._predict_the_rest(context, job, codes)
+            self._predict_the_rest(
+                context, job.X, job.footprint.row_bytes, budget.block_bytes, codes
+            )
         return codes, scores
 
     def _extend_pool(
@@ -515,15 +555,36 @@ class AutoClassifier(Classifier):
             pool.extended = key, (extended, guesses)
         return cast(tuple[Pool, Guesses | None], pool.extended[1])
 
-    def _weigh_classes(self, class_weights: Floats | Literal["balanced"] | None) -> None:
+    def _start_stream(
+        self, context: Context, pool: Pool, job: Job, labels: Labels, class_weights: Floats
+    ) -> None:
+        def encoded(rows: Indices) -> list[Array]:
+            batches = pool.batches_of(context, job.X, rows, job.footprint.row_bytes)
+            return [batch.rows for batch in batches]
+
+        if not isinstance(labels, LabelSets):
+            spaces, counts = (
+                pool.spaces[: len(pool.encoder.encodings)],
+                (len(labels.codes), labels.n_labeled),
+            )
+            stream = Stream.start(spaces, self._is_plain_table, class_weights, *counts, pool.seed)
+            self._stream = stream.keep(encoded, labels, job.budget.block_bytes / 4)
+
+    @property
+    def _is_plain_table(self) -> bool:
+        return self._encoder.encodings == Reservoir.encodings and self.guesses is None
+
+    def _weigh_classes(self, class_weights: Floats | Literal["balanced"] | None) -> Floats:
+        """Return the weights by which the odds are now multiplied."""
         if class_weights is None:
-            return
+            return np.ones(self._ensemble.n_classes)
         shares = self._class_shares().clip(1e-12)
         others = 1 - shares if self._has_label_sets else 1
         weights = others / shares if isinstance(class_weights, str) else class_weights
         self._ensemble = replace(self._ensemble, link=self._ensemble.link.weighted(weights))
         shares = shares * weights
         self._shares = shares / (shares + others if self._has_label_sets else shares.sum())
+        return weights
 
     def _measure_sources(
         self, context: Context, pool: Pool, job: Job, labels: Labels, scores: Array, link: Any
@@ -558,7 +619,7 @@ class AutoClassifier(Classifier):
         if classes is not None or holds_label_sets(y):
             if is_named(self) or data.answers or self.class_prior is not None:
                 raise ValueError(
-                    "class_names, guesses and class_prior are for one label a row, and y has several."
+                    "class_names, guesses and class_prior need one label a row, not several."
                 )
             labels = read_label_sets(y, n_rows, sample_weight, classes)
             cells = labels.codes[labels.is_labeled & (labels.weights > 0)]
@@ -623,11 +684,13 @@ class AutoClassifier(Classifier):
         predicted, uncertainty = map(np.concatenate, zip(*parts, strict=True))
         return predicted, uncertainty
 
-    def _predict_the_rest(self, context: Context, job: Job, codes: Codes) -> None:
+    def _predict_the_rest(
+        self, context: Context, X: Any, row_bytes: Indices, block_bytes: int, codes: Codes
+    ) -> None:
         first = codes.reshape(len(codes), -1)[:, 0]
-        for block in self._blocks(job.footprint.row_bytes, job.budget.block_bytes):
+        for block in self._blocks(row_bytes, block_bytes):
             if len(rows := block.start + np.flatnonzero(first[block] < 0)):
-                codes[rows] = self._decide(self._probabilities(context, take(job.X, rows)))[0]
+                codes[rows] = self._decide(self._probabilities(context, take(X, rows)))[0]
 
     def _decide(self, probabilities: Floats) -> tuple[Array, Array]:
         """Return each row's likeliest answer, and how close the next is, from 0 to 1."""

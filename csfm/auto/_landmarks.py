@@ -12,11 +12,15 @@ from csfm.encoders._encoding import MIN_SHARING_ROWS
 N_DROPPED_BITS = 16  # of a float's 24, which leaves two or three digits
 
 
-def blur(index: CellIndex) -> CellIndex:
-    """Round the points, most coarsely far from the centre, so that no cell can be worked out."""
-    bits = index.points.view(np.uint32) + np.uint32(1 << (N_DROPPED_BITS - 1))
+def round_coarsely(points: Array) -> Array:
+    """Round most coarsely far from the centre, so that no cell can be worked out."""
+    bits = points.view(np.uint32) + np.uint32(1 << (N_DROPPED_BITS - 1))
     bits &= np.uint32(2**32 - 2**N_DROPPED_BITS)
-    return replace(index, points=bits.view(np.float32))
+    return bits.view(np.float32)
+
+
+def blur(index: CellIndex) -> CellIndex:
+    return replace(index, points=round_coarsely(index.points))
 
 
 def cover_with_groups(neighbours: Codes, seed: int) -> sp.csr_array:

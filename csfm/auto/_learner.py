@@ -15,9 +15,9 @@ from csfm._base.memory import measured
 from csfm._base.spelling import class_key
 from csfm._base.validation import draw_seed
 from csfm._native.runtime import Context
-from csfm.auto._classifier import AutoClassifier, Job
+from csfm.auto._classifier import AutoClassifier
 from csfm.auto._diagnostics import Diagnostics
-from csfm.auto._plan import LARGEST_BLOCK, MAX_TAUGHT_ROWS
+from csfm.auto._plan import LARGEST_BLOCK, MAX_TAUGHT_ROWS, Job
 from csfm.auto._pool import Pool, choose_rows
 from csfm.auto._ranking import WEIGHT_OF_GUESSES, fit_planes
 from csfm.auto._sources import Sources

@@ -1,6 +1,7 @@
 """How many rows a fit can learn from within its memory limit."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,16 +10,37 @@ from csfm._base.memory import Plan
 from csfm._native.errors import MemoryLimitError
 from csfm.auto._diagnostics import diagnostics_bytes
 from csfm.auto._self_training import self_training_bytes
+from csfm.auto._sources import Answers
 from csfm.auto._space import MAX_AXIS_ROWS, MAX_SAMPLE_ROWS, N_SPARE_AXES, WIDEST_COVARIANCE
 from csfm.auto.views._view import Budget
 from csfm.auto.views._views import views_of
 from csfm.encoders._encoding import EncodedSizes, Size, are_equal
+from csfm.encoders._spec import EncodingSpec
 
 MIN_ROWS, FULL_SCALE = 200, 12_000
 LARGEST_BLOCK = 2**28
 MAX_ENTRIES = 2**31 - 2**24  # The core numbers a sparse matrix's entries, and a graph's, in int32.
 MAX_TAUGHT_ROWS = 10_000  # whose guesses teach the views
 BYTES_A_ROW_OF_X = 24  # Its code, its prediction, and the shuffle.
+
+
+@dataclass(frozen=True)
+class Input:
+    """X, checked, and how it will be encoded."""
+
+    X: Any
+    spec: EncodingSpec
+    footprint: EncodedSizes
+    answers: Answers | None
+
+
+@dataclass(frozen=True)
+class Job(Input):
+    """A fit's input, and its plan."""
+
+    plan: Plan
+    budget: Budget
+    class_names: list[str] | None = None
 
 
 def make_plan(

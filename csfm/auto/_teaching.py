@@ -95,7 +95,9 @@ class Guesses(View):
         weights = pulled_least_squares(
             np.column_stack([(roots * each[: len(roots)]).ravel() for each in held_out]),
             (roots * targets.indicators[: len(roots)]).ravel(),
-            np.append(1, len(targets) / (len(targets) + HALF_WEIGHT_LABELS) * priors / priors.sum()),
+            np.append(
+                1, len(targets) / (len(targets) + HALF_WEIGHT_LABELS) * priors / priors.sum()
+            ),
             STIFFNESS,
         )
         kept = np.flatnonzero(weights[1:] >= MIN_WEIGHT)
