@@ -13,10 +13,16 @@ test: .venv/ready
 	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Downloads two small models, so `make test` leaves it out. The pin keeps CI on one build of torch.
+test-pretrained: LOWEST = $(BIN)/pip install -q --no-compile --target build/lowest
 test-pretrained: .venv/ready
 	$(BIN)/pip install -q torch==2.13.0
 	$(BIN)/pip install -q --no-build-isolation -e '.[pretrained]'
 	$(BIN)/python -m pytest -q tests/pretrained/real_models.py
+	# Again with the lowest versions that the extra admits, in front of the installed ones.
+	rm -rf build/lowest
+	$(LOWEST) $$(grep -oE '"transformers>=[0-9.]+' pyproject.toml | tr -d '"' | tr '>' =)
+	$(LOWEST) --no-deps $$(grep -oE 'sentence-transformers>=[0-9.]+' pyproject.toml | tr '>' =)
+	PYTHONPATH=build/lowest $(BIN)/python -m pytest -q --disable-plugin-autoload tests/pretrained/real_models.py
 
 # Needs Chromium and its driver.
 test-browser: .venv/ready

@@ -12,7 +12,6 @@ import numpy as np
 
 from csfm._base.arrays import Array, Indices
 
-MAX_CHARACTERS = 10_000
 PIECE_LENGTH = 10_000  # A longer text is read in pieces, which bounds the memory that it takes.
 SPACE, LETTER, SIGN, UNSPACED = range(4)
 # Thai and Lao, Burmese, Khmer, kana, and Chinese characters: scripts with no spaces between words.

@@ -2,15 +2,20 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
+import torch
+import transformers
 from PIL import Image, ImageDraw
+from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 
 import csfm
 from csfm.cli import main
 from csfm.encoders import _networks, _pretrained
+from csfm.encoders._images import HeldImage
 
 TEXT_MODEL, IMAGE_MODEL = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
 SENTENCES = {
@@ -26,7 +31,7 @@ SENTENCES = {
         "Snow and frost on Monday",
     ],
 }
-TEXTS = [text for own in SENTENCES.values() for text in own]
+TEXTS = [text for texts in SENTENCES.values() for text in texts]
 TRUTH = np.repeat(list(SENTENCES), 3)
 
 
@@ -65,6 +70,67 @@ def test_a_folder_gives_the_librarys_vectors_and_is_missed_when_it_goes(tmp_path
     shutil.rmtree("own")
     with pytest.raises(ValueError, match="the folder is missing"):
         csfm.load("model.csfm").transform(["something new"])
+
+
+def save_tiny_bert(folder):
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "query", ":", "rain", "sun", "snow"]
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 32}
+    config = transformers.BertConfig(
+        vocab_size=len(tokens), num_hidden_layers=1, num_attention_heads=2, **sizes
+    )
+    transformers.BertModel(config).save_pretrained(folder)
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    transformers.BertTokenizer(vocab=vocabulary, model_max_length=32).save_pretrained(folder)
+    return str(folder)
+
+
+def embed(medium, model, items):
+    vectors = _pretrained.Pretrained.find(medium, model).embed(items, 1)
+    return np.array([vectors[item] for item in items])
+
+
+def test_a_long_text_is_the_mean_of_pieces_that_fit(tmp_path):
+    network = SentenceTransformer(folder := save_tiny_bert(tmp_path / "e5-tiny"))
+    text = "rain " * 100 + "sun " * 50 + "snow"
+    pieces = _networks._cut_to_fit(network, "query: ", text)
+    assert "".join(pieces) == text
+    assert max(len(network.tokenizer(f"query: {piece}")["input_ids"]) for piece in pieces) <= 32
+    vectors = network.encode([f"query: {piece}" for piece in pieces])
+    expected = np.average(vectors, axis=0, weights=[len(piece) + 1 for piece in pieces])
+    np.testing.assert_allclose(embed("text", folder, ["sun", text])[1], expected, atol=1e-5)
+
+
+def test_a_declared_prompt_is_used_once(tmp_path):
+    network = SentenceTransformer(
+        save_tiny_bert(tmp_path / "bert"), prompts={"Classification": "sun "}
+    )
+    network.save("e5-declared")
+    expected = network.encode(["sun rain"])
+    np.testing.assert_allclose(embed("text", "e5-declared", ["rain"]), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("layer", ["pooler", "intermediate"])
+def test_missing_weights_are_refused_if_they_are_used(layer, tmp_path):
+    path = f"{save_tiny_bert(tmp_path / layer)}/model.safetensors"
+    kept = {name: weights.clone() for name, weights in load_file(path).items() if layer not in name}
+    save_file(kept, path, {"format": "pt"})
+    state = torch.get_rng_state()
+    refusal = pytest.raises(ValueError, match="weights are missing")
+    with nullcontext() if layer == "pooler" else refusal:
+        embed("text", layer, ["rain"])
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_masked_autoencoder_sees_every_patch(tmp_path):
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "image_size": 32, "patch_size": 8}
+    config = transformers.ViTMAEConfig(num_hidden_layers=1, num_attention_heads=2, **sizes)
+    transformers.ViTMAEModel(config).save_pretrained("mae")
+    processor = transformers.ViTImageProcessorPil(size={"height": 32, "width": 32})
+    processor.save_pretrained("mae")
+    pixels = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
+    whole = transformers.ViTMAEModel.from_pretrained("mae", mask_ratio=0.0)
+    expected = whole(**processor([pixels], return_tensors="pt")).last_hidden_state[:, 0].detach()
+    np.testing.assert_allclose(embed("image", "mae", [HeldImage(pixels)]), expected, atol=1e-4)
 
 
 def test_a_folder_of_images(tmp_path, capsys):
