@@ -6,7 +6,7 @@ MAX_COLUMNS = 100_000
 MAX_CHARACTERS = 20_000_000  # in a line or a cell, and bytes in the XML of a sheet's row
 MAX_LETTERS = 100_000_000  # in a sequence
 MAX_BLANK_LINES = 2_000_000  # one after another
-MAX_EMPTY_CELLS = 2_000_000  # of JSON whose rows hardly share a key
+MAX_EMPTY_CELLS = 2_000_000  # of JSON or ods that holds next to nothing for its extent
 MAX_SPARSE_COLUMNS = 2**24
 # Deflate packs at best about 1,000 to 1, and data that is mostly zeros about 300 to 1.
 MAX_EXPANSION, FREE_BYTES = 500, 250_000_000

@@ -8,7 +8,7 @@ from pathlib import Path
 EXTENSIONS = {
     "csv": (".csv", ".tsv", ".tab", ".txt", ".data"),
     "xlsx": (".xlsx", ".xlsm"),
-    "xls": (".xls", ".xlsb"),
+    "xls": (".xls",),
     "ods": (".ods",),
     "json": (".json",),
     "jsonl": (".jsonl", ".ndjson"),

@@ -41,6 +41,17 @@ def test_a_bad_cell_outside_the_sample_is_refused(run, little_room):
     assert not Path("out.csv").exists()
 
 
+def test_certify_samples_only_the_unlabeled_rows(run, little_room):
+    report = json.loads(run("certify table.csv --json --memory-limit 100MB").out)
+    assert report["labeled"] == 2 * report["held_out"] == 24 < report["rows_held"] < report["rows"]
+
+
+def test_the_limit_that_the_labeled_rows_ask_for_holds_them_all(run, little_room):
+    needed = run("fit table.csv --memory-limit 20MB", status=1).err.split("--memory-limit ")[1]
+    report = json.loads(run(f"fit table.csv --json --memory-limit {needed.split()[0]}").out)
+    assert report["rows_held"] >= report["labeled"] == 24
+
+
 def test_the_least_limit_that_the_model_names_will_do(run):
     least = run("fit table.csv --memory-limit 1000", status=1).err.split("=")[1].split()[0]
     run(f"fit table.csv --memory-limit {least} --save model.csfm")

@@ -175,7 +175,7 @@ def test_a_duration_means_the_same_in_any_unit_and_format(run, cells, truth):
         assert run(f"predict model.csfm {name} --out out.csv").err == ""
         assert cells("out.csv").iloc[:, -1].tolist() == cells("fit.csv")["confidence"].tolist()
 
-    # As csfm 0.1 fitted it: to the counts of the file's unit, with nothing to say so.
+    # As version 1 of the metadata has it: to the counts of the file's unit, with nothing to say so.
     counts = {"wait": waits.dt.total_seconds() * 1000, "class": frame["class"]}
     pd.DataFrame(counts).to_parquet("counts.parquet")
     run("fit counts.parquet --save old.csfm")

@@ -110,6 +110,29 @@ def test_other_workbooks(read, name):
     assert (data.rows.lines.tolist(), data.labels.are_integers) == ([5, 6, 7], True)
 
 
+def edited_ods(path, old, new):
+    with (
+        zipfile.ZipFile(Path(__file__).with_name("rows.ods")) as a,
+        zipfile.ZipFile(path, "w") as b,
+    ):
+        for name in a.namelist():
+            b.writestr(name, a.read(name).replace(old, new))
+    return path
+
+
+def test_merged_and_far_cells_of_ods(read, tmp_path):
+    cell = b'office:value="-3.25"'
+    merged = edited_ods(
+        tmp_path / "a.ods",
+        b'office:value="1.5"',
+        b'office:value="1.5" table:number-rows-spanned="2"',
+    )
+    assert read(merged, header_row=4, text=["code"]).X["x"].tolist() == [1.5, 1.5, -3.25]
+    far = edited_ods(tmp_path / "b.ods", cell, cell + b' table:number-columns-repeated="999999"')
+    with pytest.raises(ValueError, match="reach to row 7 and column 1,000,000"):
+        read(far)
+
+
 USUAL = "http://schemas.openxmlformats.org/", "spreadsheetml/2006/main", "officeDocument/2006/"
 STRICT = "http://purl.oclc.org/ooxml/", "spreadsheetml/main", "officeDocument/"
 
