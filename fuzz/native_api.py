@@ -42,7 +42,7 @@ class Choices:
 
 
 class Model(NamedTuple):
-    native: csfm.capi.Model
+    native: csfm.capi.Model | None
     form: str
     n_classes: int
     n_columns: int
@@ -61,7 +61,9 @@ def check_call(data: bytes, folder: Path | None = None) -> int:
     """A call is refused or gives sound results, and the same bits on one thread as on three."""
     choices = Choices(data)
     limit = choices.spoil(0, [-1, 1, 1000, 10_000, 100_000])
-    if (make := choices.pick([_predict, _risk, _hidden, _tilted, None])) is None:
+    if (make := choices.pick([_predict, _risk, _hidden, _tilted, None, "fit"])) == "fit":
+        return _check_margin_fit(choices, limit)
+    if make is None:
         call = _qp(choices)
     else:
         model = choices.pick(_models())
@@ -90,7 +92,39 @@ def check_call(data: bytes, folder: Path | None = None) -> int:
 
 
 def call_seeds() -> list[bytes]:
-    return [bytes([0, function, model, 3]) for function in range(5) for model in range(10)]
+    return [bytes([0, function, model, 3]) for function in range(6) for model in range(10)]
+
+
+def _check_margin_fit(choices: Choices, limit: int) -> int:
+    """A fit is refused, or its model gives probabilities, in C and in Python."""
+    form, n_classes = choices.pick(["dense", "sparse"]), choices.pick([2, 3])
+    batch, n_rows, _ = _batch(choices, Model(None, form, n_classes, WIDTH, 0, 0, 0))
+    # Zeros give each class a label in turn.
+    usual = [[row % n_classes, -1, -1, 0] for row in range(n_rows)]
+    codes = np.array([choices.spoil(choices.pick(each), [-2, 7]) for each in usual], np.int32)
+    weights = choices.pick([None, choices.numbers(n_rows, (1, 0, 3, 1e-9))])
+    prior = choices.pick([None, np.full(n_classes, 1 / n_classes), choices.numbers(n_classes)])
+    # The method, start, kernel, solver, recipe, keeps_scale, probability and max_iter.
+    settings = [choices.integer(range(count)) for count in (6, 6, 3, 3, 2, 2, 2, 3)]
+    settings[1] *= settings[0] == 0
+    C, gamma = choices.numbers(2, (0, 1, 0.01, 30))
+    settings += [C, choices.numbers(1, (0,))[0], gamma, 0.1, 0]
+
+    results, data = [], [*batch, WIDTH, n_classes, codes, weights, prior]
+    for n_threads in (1, 3):
+        model, chances = np.ones(1, np.uintp), np.full((n_rows, n_classes), np.nan)
+        status = _call("fit_margin", [n_threads, limit, 0, 0], data, settings, model)
+        assert status in (OK, BAD_ARGUMENT, OVER_LIMIT if limit else OK)
+        assert (status == OK) == bool(address := int(model[0]))
+        if status != OK:
+            return status
+        assert _call("predict_proba", None, address, batch, chances) == OK
+        assert len(csfm.capi.to_estimator(address).transduction_) == n_rows
+        assert _call("free_model", address) == OK
+        assert np.allclose(chances.sum(axis=1), 1), (data, settings)
+        results.append(chances.tobytes())
+    assert results[0] == results[1]
+    return OK
 
 
 def _batch(choices: Choices, model: Model) -> tuple[list[Any], int, int]:

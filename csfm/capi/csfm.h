@@ -186,8 +186,7 @@ typedef struct {
     /* Frees a model that a fit made. NULL is allowed. */
     int (*free_model)(csfm_model *);
 
-    /* Fits a large-margin classifier to dense or CSR rows, or to a square matrix of their kernel.
-     */
+    /* Fits a large-margin classifier to dense or CSR rows, or to their square kernel matrix. */
     int (*fit_margin)(const csfm_fit_options *, const csfm_dataset *, const csfm_margin_settings *,
                       csfm_model **);
 

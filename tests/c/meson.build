@@ -1,6 +1,6 @@
 foreach name : [
   'runtime', 'optimize', 'gmm', 'lda', 'hmm', 'qp', 'margin', 'joint', 'pairwise', 'graph',
-  'trees', 'ensemble',
+  'trees', 'ensemble', 'fit_margin',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: core), timeout: 240)
 endforeach

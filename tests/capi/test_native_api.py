@@ -1,5 +1,6 @@
 """The C API, through ctypes and through the examples built against the installed package."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -121,6 +122,15 @@ def test_auto_agrees_with_python(make, convert):
     assert call("sample_hidden", 0, csfm.capi.Model(classifier), batch.struct, 1, 0, draws) != 0
 
 
+def test_auto_takes_missing_cells():
+    X, y = table(120, 3)
+    X[::7, 2] = X[::5, 4] = np.nan
+    classifier = csfm.AutoClassifier(random_state=0).fit(X, hide(y, 8))
+    status, probabilities = predict(classifier, X)
+    assert status == OK
+    assert_allclose(probabilities, classifier.predict_proba(X), atol=1e-6)
+
+
 def test_unsupported_classifiers_are_named():
     with pytest.raises(ValueError, match="only if it was fitted on numbers"):
         csfm.capi.Model(csfm.AutoClassifier().fit(*sequences(30)))
@@ -128,6 +138,8 @@ def test_unsupported_classifiers_are_named():
         csfm.capi.Model(csfm.MAPClassifier())
 
 
+ROOT = Path(__file__).parents[2]
+GUIDE = ROOT / "docs/guides/native.md"
 USE_THE_EXAMPLES = """
 import numpy as np, csfm, from_c, from_cython, from_numba
 from sklearn.datasets import make_blobs
@@ -149,10 +161,51 @@ np.testing.assert_allclose(value, classifier.history_[0].objective, rtol=1e-4)
 """
 
 
-def test_the_examples_build_and_run(tmp_path):
-    folder = shutil.copytree(Path(__file__).parents[2] / "examples/native", tmp_path / "native")
-    for command in (["setup.py", "build_ext", "--inplace"], ["-c", USE_THE_EXAMPLES]):
+def run_in(folder, *commands):
+    for command in commands:
         done = subprocess.run(
             [sys.executable, *command], cwd=folder, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_examples_and_the_guide_build_and_run(tmp_path):
+    folder = shutil.copytree(ROOT / "examples/native", tmp_path / "native")
+    excerpts = re.findall(r"^```(?:c|cython)\n(.*?)^```", GUIDE.read_text("utf-8"), re.S | re.M)
+    sources = "".join(path.read_text("utf-8") for path in folder.glob("from_*"))
+    assert excerpts
+    assert [excerpt for excerpt in excerpts if excerpt not in sources] == []
+    guide = f"import doctest\nassert not doctest.testfile({str(GUIDE)!r}, False).failed"
+    run_in(folder, ["setup.py", "build_ext", "--inplace"], ["-c", USE_THE_EXAMPLES + guide])
+
+
+USE_THE_RELEASED_CALLER = """
+import numpy as np, setuptools
+module = setuptools.Extension("from_c", ["from_c.c"])
+setuptools.setup(ext_modules=[module], py_modules=[], script_args=["build_ext", "--inplace"])
+
+import csfm, from_c
+X, y = np.random.default_rng(0).normal(size=(40, 3)), np.arange(40) % 3
+for classifier in (csfm.EfficientMarginClassifier().fit(X, y), csfm.SFMClassifier().fit(X, y)):
+    chances = np.empty((40, 3))
+    from_c.predict_proba(csfm.capi.Model(classifier), X, chances)
+    np.testing.assert_allclose(chances, classifier.predict_proba(X))
+"""
+
+
+def test_a_caller_compiled_against_the_released_header_runs(tmp_path):
+    """released/ holds the first release's header and example, and must never change."""
+    folder = shutil.copytree(Path(__file__).parent / "released", tmp_path / "released")
+    run_in(folder, ["-c", USE_THE_RELEASED_CALLER])
+
+
+def test_the_header_has_only_grown_since_its_release():
+    def declarations(path):
+        code = " ".join(re.sub(r"/\*.*?\*/", "", path.read_text("utf-8"), flags=re.S).split())
+        return {name: body for body, name in re.findall(r"typedef struct {(.*?)} (\w+);", code)}
+
+    released = declarations(Path(__file__).parent / "released/csfm.h")
+    current = declarations(Path(csfm.get_include()) / "csfm.h")
+    assert current["csfm_api"].startswith(released.pop("csfm_api"))
+    assert len(released) > 5
+    assert released.items() <= current.items()

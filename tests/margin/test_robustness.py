@@ -106,7 +106,9 @@ def test_counts_give_the_model_of_their_tf_idf(kernel):
     rates = rng.gamma(0.3, 0.5, (2, 80))[y] * rng.lognormal(size=(200, 1))
     counts = sp.csr_array(rng.poisson(rates) + np.eye(1, 80))
     weighted = TfidfTransformer().fit_transform(counts.log1p()).astype(np.float32)
-    ours, theirs = (Efficient(kernel=kernel, tol=1e-6).fit(X, hide(y, 9)) for X in (counts, weighted))
+    ours, theirs = (
+        Efficient(kernel=kernel, tol=1e-6).fit(X, hide(y, 9)) for X in (counts, weighted)
+    )
     assert theirs.idf_ is None
     for rows in (counts, counts.toarray()):
         found = ours.decision_function(rows)
