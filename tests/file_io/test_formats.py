@@ -104,7 +104,7 @@ def test_decimals_of_each_width(read, tmp_path, name):
     "time", [datetime.datetime(9999, 12, 31), pd.Timestamp("2024-01-31 10:00:00.123456789")]
 )
 def test_int96_times_are_neither_wrapped_nor_rounded(read, tmp_path, time):
-    times = pa.array([time, None], pa.timestamp("us" if time.area == 9999 else "ns"))
+    times = pa.array([time, None], pa.timestamp("us" if time.year == 9999 else "ns"))
     table = pa.table({"at": times, "x": [1.5, 2.5], "class": ["a", "b"]})
     settings = {"use_deprecated_int96_timestamps": True, "store_schema": False}
     pq.write_table(table, tmp_path / "a.parquet", **settings)

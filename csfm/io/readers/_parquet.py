@@ -51,7 +51,7 @@ def read_parquet(path: Path, options: Options) -> Source:
         indexes = (schema.pandas_metadata or {}).get("index_columns", [])
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         row_size = max((g.total_byte_size / max(g.num_rows, 1) for g in groups), default=0)
-        longest_row = row_size + _longest_repeated(path, metadata)
+        longest_row = max(row_size, _longest_repeated(path, metadata))
         names, kept_metadata = schema.names, _metadata_for_output(schema)
 
     def parts() -> Iterator[Batch]:
