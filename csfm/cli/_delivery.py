@@ -92,7 +92,7 @@ def _style(arguments: Namespace, data: Dataset, model: FileModel) -> Style:
         classes=list(data.labels.counts) if classes and data.labels.separator else classes,
         separator=data.labels.separator,
         target_index=data.target_index,
-        subject=next((n for n, kind in data.kinds.items() if kind in ("prose", "image")), "text"),
+        subject=data.layout.subject,
     )
 
 

@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
         style = Style(
             reader.source, extension, arguments.encoding, reader.decimal, model.has_integer_labels
         )
-        style = replace(style, separator=model.separator)
+        style = replace(style, separator=model.separator, subject=layout.subject)
         if arguments.out:
             with replacing(arguments.out) as file:
                 write_file(file, arguments.out, style, chain([first], parts))

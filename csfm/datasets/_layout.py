@@ -31,6 +31,11 @@ class Layout:
     percentages: list[str] = field(default_factory=list)  # the columns written with a sign
     alphabet: str = ""  # of sequences
 
+    @property
+    def subject(self) -> str:
+        """The column that a person would read or look at."""
+        return next((f.column for f in self.features if f.role in ("prose", "image")), "text")
+
 
 def read_new_rows(reader: TableReader, layout: Layout) -> Iterator[tuple[Batch, Any]]:
     """Yield each batch of the reader's file with its X, and warn of what the fit did not see."""
