@@ -125,7 +125,10 @@ def _cut_to_fit(model: Any, prompt: str, text: str) -> list[str]:
 
 def _load_image(name: str, settings: dict[str, Any]) -> Network:
     import torch
-    from transformers import AutoImageProcessor, AutoModel
+    from transformers import AutoModel
+
+    # Under its short name, some versions of transformers would ask for torchvision.
+    from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
     processor = AutoImageProcessor.from_pretrained(name, **settings)
     model, loading = AutoModel.from_pretrained(name, output_loading_info=True, **settings)

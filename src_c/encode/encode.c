@@ -78,7 +78,7 @@ csfm_status csfm_encode_numbers(csfm_context *ctx, const csfm_numbers *numbers,
     return csfm_parallel_sum(ctx, loop, encode_range, &job, NULL);
 }
 
-/* The term's place among those that are kept, or -1. */
+/* The term's index among those that are kept, or -1. */
 static int64_t find_term(const csfm_counts *counts, int64_t term) {
     int64_t low = 0;
     for (int64_t size = counts->count; size > 1; size -= size / 2)
@@ -108,11 +108,11 @@ static int32_t encode_row(const csfm_counts *counts, const csfm_rows *rows, int6
     int32_t count = 0;
     for (int64_t e = first; e < end; e++) {
         double value = csfm_entry_value(rows, offset + e * stride);
-        int64_t place = value ? find_term(counts, is_sparse ? csfm_entry_column(rows, e) : e) : -1;
-        if (place < 0)
+        int64_t index = value ? find_term(counts, is_sparse ? csfm_entry_column(rows, e) : e) : -1;
+        if (index < 0)
             continue;
-        double size = damp(fabs(value) / largest * counts->weights[place], counts->power);
-        columns[count] = (int32_t)place;
+        double size = damp(fabs(value) / largest * counts->weights[index], counts->power);
+        columns[count] = (int32_t)index;
         values[count++] = (float)copysign(size, value);
         norm += size * size;
     }

@@ -32,8 +32,8 @@ def test_words_and_ngrams_agree_with_plain_python(texts):
     words = [re.findall(r"\w+", text) for text in texts]
     rows, hashes = characters.words()
     assert rows.tolist() == [row for row, found in enumerate(words) for _ in found]
-    assert_same_partition(hashes, [word for own in words for word in own])
-    padded = [" " + "".join(f"{word} " for word in own) for own in words]
+    assert_same_partition(hashes, [word for found in words for word in found])
+    padded = [" " + "".join(f"{word} " for word in found) for found in words]
     ngrams = [t[at : at + n] for n in (3, 4, 5) for t in padded for at in range(len(t) - n + 1)]
     assert_same_partition(characters.letter_ngrams()[1], ngrams)
 
