@@ -36,7 +36,9 @@ def measure_importances(classifier: AutoClassifier, X: Any, n: int) -> dict[Any,
 
 def _removals(X: Any, kinds: list[str], probabilities: Floats, count: int) -> Iterator[Removal]:
     if isinstance(X, list) or X.ndim != 2:
-        for word, texts in _without_words(list(X), probabilities, count) if "prose" in kinds else ():
+        for word, texts in (
+            _without_words(list(X), probabilities, count) if "prose" in kinds else ()
+        ):
             yield word, partial(list, texts)
     elif not hasattr(X, "columns"):
         is_wide = X.shape[1] > count and X.dtype.kind in "biuf"
