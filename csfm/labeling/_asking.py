@@ -18,6 +18,8 @@ MIN_LABELS, MIN_LABELS_OF_ONE_CLASS = 20, 1000
 MIN_BATCH = 10
 # Reviews are picked for what they teach, among this many times their number of likeliest errors.
 SHORTLIST = 5
+# While this many times the labels so far lie ahead, any row may be picked, as for a new class.
+FAR_AHEAD = 2
 # With fewer labels to go, a pretrained model is hardly worth its download.
 MIN_WORTH_A_DOWNLOAD = 200
 
@@ -115,28 +117,30 @@ class Asking:
         return Forecast(n_left, text, recall, self._advise(plan))
 
     def _choose(self, plan: Plan, is_free: Mask, n: int, is_waiting: bool) -> Indices:
-        model, answers, schedule = self.model, plan.answers, plan.best.schedule
-        if isinstance(plan.goal, Finish) and _is_too_early(plan):
-            return model.suggest(plan.fit, answers, is_free, n)
-        if isinstance(plan.goal, Find) and not plan.has_model and plan.proof.n_open:
-            return model.suggest(None, answers, is_free, n)
-        only_ranks = isinstance(plan.goal, Find) and plan.goal.recall is None
-        is_time_to_draw = schedule.n_draws_alone <= schedule.n_labels + min(n, MIN_BATCH) / 2
-        if only_ranks or _is_too_early(plan) or not (is_time_to_draw or plan.proof.holds):
-            rows = plan.reviews()
-            rows = rows[is_free[rows]]
-            n = n if only_ranks else min(n, max(MIN_BATCH, math.ceil(schedule.n_labels)))
-            if plan.fit is None or (n_listed := min(schedule.n_reviews, SHORTLIST * n)) <= n:
-                return np.asarray(rows[:n])
-            if schedule.n_reviews < answers.n_given:
-                is_free = np.isin(np.arange(len(is_free)), rows[:n_listed])
-            return model.suggest(plan.fit, answers, is_free, n)
+        schedule = plan.best.schedule
+        if _is_too_early(plan) if plan.fit else not plan.has_model:
+            return self.model.suggest(plan.fit, plan.answers, is_free, n)
+        if _is_too_early(plan) or not (plan.proof.holds or plan.is_time_to_draw(min(n, MIN_BATCH))):
+            return self._choose_reviews(plan, is_free, n)
         if len(hunt := plan.hunt[is_free[plan.hunt]]):
             return np.asarray(hunt[:n])
         if plan.proof.holds or (schedule.n_draws_alone == 0 and len(plan.proof.pending)):
             return hunt
         n_needed = math.ceil(1.2 * schedule.n_draws_alone)
         return plan.draw(min(n, max(n_needed, 1 if is_waiting else MIN_BATCH)), self.author)
+
+    def _choose_reviews(self, plan: Plan, is_free: Mask, n: int) -> Indices:
+        """The more reviews lie ahead, the more it counts what they teach the model."""
+        schedule, rows = plan.best.schedule, plan.reviews()
+        rows = rows[is_free[rows]]
+        if plan.fit is None:
+            return np.asarray(rows[:n])
+        n = min(n, max(MIN_BATCH, math.ceil(schedule.n_labels)))
+        if plan.best.keeps_round or schedule.n_reviews <= SHORTLIST * n:
+            return np.asarray(rows[:n])
+        if schedule.n_reviews < FAR_AHEAD * plan.answers.n_given:
+            is_free = np.isin(np.arange(len(is_free)), rows[: SHORTLIST * n])
+        return self.model.suggest(plan.fit, plan.answers, is_free, n)
 
     def _claimed_by_others(self, answers: Answers) -> Mask:
         with self.project.reading() as ledger:

@@ -80,7 +80,7 @@ class Model:
         self.latest: Fit | None = None
         self.lock = threading.RLock()
         self._predicted: tuple[Fit, Prediction] | None = None
-        self._ranked: tuple[Any, Fit, Floats] | None = None
+        self._ranked: tuple[Any, Fit, Floats | None] | None = None
 
     @cached_property
     def learner(self) -> Learner:
@@ -135,22 +135,24 @@ class Model:
             return prediction
 
     def rank(self, answers: Answers, label: Any, growth: float) -> Floats | None:
-        """Score each row for a search, or return None until rows with and without it are known."""
+        """Score each row for a search. Without guesses, rows with and without it must be known."""
         codes = answers.training_codes
         is_found = answers.members([label])[codes, 0]
-        if not 0 < is_found.sum() < np.count_nonzero(codes != UNLABELED):
+        has_both = 0 < is_found.sum() < np.count_nonzero(codes != UNLABELED)
+        if not (has_both or self.settings.guesses):
             return None
         with self.lock, silenced(FitWarning):
-            key = label, int(is_found.sum())
-            if (
-                not self._ranked
-                or self._ranked[0] != key
-                or self._is_stale(self._ranked[1], answers, growth)
-            ):
-                y = np.array([0, 1, None])[np.where(codes == UNLABELED, 2, is_found)]
+            key, trained_on, scores = self._ranked or (None, None, None)
+            is_same_search = key == (label, is_found.sum())
+            if not (is_same_search and trained_on) or self._is_stale(trained_on, answers, growth):
+                other = f"not {label}" if isinstance(label, str) else type(label)(not label)
+                y = np.array([other, label, None], object)[
+                    np.where(codes == UNLABELED, 2, is_found)
+                ]
                 trained_on = Fit(answers.labels, codes, answers.classes_in(codes), None)
-                self._ranked = key, trained_on, self.learner.ranking(y, 1)
-            return self._ranked[2]
+                scores = self.learner.ranking(y, label)
+                self._ranked = (label, is_found.sum()), trained_on, scores
+            return scores
 
     def suggest(self, fit: Fit | None, answers: Answers, is_free: Mask, n: int) -> Indices:
         """Return the free rows that would teach the most. With no fit, the least like the labeled."""

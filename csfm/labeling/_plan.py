@@ -19,8 +19,8 @@ from csfm.stats import Schedule, calibrate, draw_rows, keyed_generator, schedule
 # The model is refitted when its labels have grown by these shares.
 GROWTH, SEARCH_GROWTH = 0.08, 0.02
 # The priors and their firmness for `calibrate`. A guess's score is the logit of the model's doubt,
-# which is trusted at first. In a search it is the log of how early the row is ranked.
-GUESS_PRIOR, RANK_PRIOR = ((0.0, 1.0), (2.0, 8.0)), ((-5.0, 1.0), (0.1, 4.0))
+# which a model of suggested rows overstates a little. In a search it is the log of how early the row is ranked.
+GUESS_PRIOR, RANK_PRIOR = ((-0.3, 1.05), (2.0, 30.0)), ((-5.0, 1.0), (0.1, 4.0))
 MIN_DOUBT = 1e-4
 # A class is being missed if the wrong guesses are estimated to hide over this share of it.
 MAX_MISSED = 0.15
@@ -102,6 +102,15 @@ class Plan:
         """The guesses that would be the final labels if the goal were met now."""
         is_by_round = self.proof.round and self.proof.n_open > self.proof.n_allowed
         return self._options[0] if is_by_round and self.proof.holds else self.best
+
+    def is_time_to_draw(self, batch_size: int) -> bool:
+        """A search first asks for the likeliest rows, even where draws would cost no more."""
+        schedule = self.best.schedule
+        if isinstance(self.goal, Find) and (
+            self.goal.recall is None or self.best.rates.sum() > 2 * (self.proof.n_allowed + 1)
+        ):
+            return False
+        return schedule.n_draws_alone <= schedule.n_labels + batch_size / 2
 
     def reviews(self) -> Indices:
         """Return the open rows, the likeliest error first."""

@@ -116,6 +116,8 @@ class Project:
 
     def use_rows(self, numbers: Indices) -> None:
         contents = self.ledger.hashes.contents[numbers]
+        if not self.ledger.hashes.content_columns:  # Then nothing says that any two are alike.
+            contents = numbers
         _, firsts, groups = np.unique(contents, return_index=True, return_inverse=True)
         self.numbers, self._originals, self._cached = numbers, firsts[groups], None
 

@@ -140,7 +140,9 @@ def test_the_bounds_on_error_precision_and_recall_hold_and_say_something():
         error = np.mean((truth != predicted)[codes < 0])
         recall = predicted[(codes < 0) & (truth == 1)].mean()
         error_gaps.append(audit.error_bound(codes, codes < 0, 0.1) - error)
-        recall_gaps.append(recall - audit.recall_bound(codes, codes < 0, np.array([False, True, False]), 0.1))
+        recall_gaps.append(
+            recall - audit.recall_bound(codes, codes < 0, np.array([False, True, False]), 0.1)
+        )
         result = audit.accept(codes, codes < 0, 0.1, 0.1, only=1)
         assert np.all(result.labels == 1)
         failures.append(has_failed(result, truth))
