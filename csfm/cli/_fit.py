@@ -81,7 +81,8 @@ def fit_file(
         report = {
             **reports.describe_data(arguments, data),
             **reports.describe_predictions(data, predicted, estimator),
-            "predicted": {name: delivery.counts[name] for name in data.labels.counts},
+            "predicted": dict.fromkeys(data.labels.counts, 0)
+            | dict(sorted(delivery.counts.items())),
             "missing_cells": delivery.n_missing,
             "statement": result and reports.with_flags(result.statement),
         }

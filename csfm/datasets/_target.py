@@ -22,7 +22,10 @@ _NOTES = re.compile(r"(\w+[ _])?(notes?|comments?|remarks?)", re.IGNORECASE)
 def find_target(source: Source, options: Options) -> int | None:
     """Return the index of a table's column of labels."""
     if options.target is not None and not source.fixes_labels:
-        return find_column(options.target, source.names, "--target names")
+        target = find_column(options.target, source.names, "--target names")
+        if (name := source.header[target]) and source.header.count(name) > 1:
+            warn(f"Several columns are named {name!r}; only column {target + 1} is read as labels.")
+        return target
     if source.kind != "table" or not is_target_guessed(source, options):
         return source.label_index
     return _guess_target(source, options)

@@ -294,7 +294,8 @@ def test_a_first_row_of_text_is_not_taken_for_a_header(write, before, step):
 
 
 @pytest.mark.parametrize(
-    "header", ["Tell us what went wrong,topic", "What went wrong here?,a", "text,a"]
+    "header",
+    ["Tell us what went wrong,topic", "What went wrong here?,a", "text,a", "review text,topic"],
 )
 def test_a_header_may_be_a_question_or_a_class(read, header):
     assert len(read(f"{header}\n" + lines_of(TEXTS, ",")).X) == 40
@@ -310,6 +311,11 @@ def test_a_header_may_be_a_question_or_a_class(read, header):
 def test_a_surveys_header_rows_are_no_labels(read, more):
     data = read(f"Q1,Q2\n{more}" + lines_of(TEXTS, ","), warns="a survey's header")
     assert (data.source.header, data.labels.counts) == (["Q1", "Q2"], {"a": 3, "b": 3})
+
+
+def test_a_short_name_over_short_texts_is_a_header(read):
+    text = "review text\n" + "\n".join(["too late", *TEXTS])
+    assert list(read(text, may_lack_labels=True).X) == ["review text"]
 
 
 def test_columns_without_names_keep_their_cells(read):

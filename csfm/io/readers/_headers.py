@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import accumulate, chain, repeat, zip_longest
-from statistics import mode
+from statistics import median, mode
 from typing import TypeAlias
 
 from csfm._base.spelling import MISSING
@@ -15,6 +15,7 @@ from csfm.io._options import Options
 from csfm.io._source import Batch, Source
 
 SAMPLE_ROWS, SAMPLE_COLUMNS = 200, 200
+ALIKE, UNLIKE = 2, -3  # One name that is surely no cell outweighs one that recurs among its cells.
 LABEL_NAMES = ("class", "label", "target", "category")
 _SURVEY_CELL = re.compile(r"""\{["']ImportId["']:|Open-Ended Response$""")
 Row: TypeAlias = tuple[int, list[str]]  # its line in the file, and its cells
@@ -130,34 +131,35 @@ def check_has_header(source: Source, rows: Batch) -> None:
         return
     if source.header[-1].strip().casefold() in LABEL_NAMES:  # after wavelengths or years, say
         return
-    over_numbers, recurs, verdicts = [], [], set()
-    for name, column in zip(names, rows.columns, strict=False):
-        cells = [(text or "").strip() for text in as_text(column[:SAMPLE_ROWS]).to_pylist()]
-        texts = [text for text in cells if text]
+    over_numbers, recurs, evidence = [], [], 0
+    for index, (name, column) in enumerate(zip(names, rows.columns, strict=False)):
+        cells = as_text(column[:SAMPLE_ROWS]).to_pylist()
+        texts = [text.strip() for text in cells if text and text.strip()]
         if name and texts and all(map(resembles_number, texts[:10])):
             over_numbers.append(resembles_number(name))
         recurs.append(bool(name) and name in texts)
-        verdicts.add(_is_like_its_cells(name, texts) if name and texts else None)
+        # A blank is an unlabeled row's label, or else the name of pandas' index.
+        evidence += _likeness(name, texts) if name else int(index > 0 and bool(texts))
     are_numbers = sum(over_numbers) > 0.9 * len(over_numbers) > 0
-    if are_numbers or sum(recurs) > len(names) / 2 or (True in verdicts and False not in verdicts):
+    if are_numbers or sum(recurs) > len(names) / 2 or evidence > 0:
         raise ValueError(
             f"The header, which begins {', '.join(names[:3]):.60}, looks like a row of data. Pass "
             f"--no-header if it is, or else --header-row with the header's {source.unit} number."
         )
 
 
-def _is_like_its_cells(name: str, texts: list[str]) -> bool | None:
-    """Return None where a column does not tell a name from a cell."""
-    if name in texts:
-        return True
-    lengths, n_words = sorted(len(text.split()) for text in texts), len(name.split())
-    if lengths[len(lengths) // 2] >= 3:  # A survey's question is as long as its answers.
-        is_question = (
-            name.endswith(("?", ":")) and sum(t[-1] in "?:" for t in texts) < len(texts) / 5
-        )
-        return n_words >= max(lengths[0], 2) and not is_question
-    shapes = Counter(re.sub(r"\d+", "0", text) for text in texts)
-    if "0" in (shape := re.sub(r"\d+", "0", name)) and shapes[shape] > len(texts) / 10:
-        return True  # such as a date, or P0042
-    is_open = len(set(texts)) > len(texts) / 2 and not any("0" in shape for shape in shapes)
-    return None if is_open else False
+def _likeness(name: str, texts: list[str]) -> int:
+    """Score a name above 0 if it looks like one of the cells under it, and below 0 if not."""
+    if not texts:
+        return UNLIKE
+    shapes = Counter(re.sub(r"\d+", "0", text) for text in texts)  # as dates, or P0042, share one
+    shape = re.sub(r"\d+", "0", name)
+    if name in texts or ("0" in shape and shapes[shape] > len(texts) / 10):
+        return ALIKE
+    if median(len(text.split()) for text in texts) >= 3:
+        # A survey's question is as long as its answers.
+        is_question = name[-1] in "?:" and sum(t[-1] in "?:" for t in texts) < len(texts) / 5
+        n_words = len(name.split())
+        return UNLIKE if is_question or n_words == 1 else int(n_words >= 4)
+    are_names = len(shapes) > len(texts) / 2  # among which any word may stand
+    return -1 if are_names else UNLIKE

@@ -67,14 +67,14 @@ def read_parquet(path: Path, options: Options) -> Source:
 
     # Parts are as short as the longest texts demand, and are joined where those do not occur.
     n_parts = rows_per_batch(len(schema), row_size) // rows_per_batch(len(schema), longest_row)
-    groups = in_groups(
+    runs = in_groups(
         parts(), n_parts, lambda part: int(sum(np.sum(text_bytes(c)) for c in part.columns))
     )
     return Source(
         "table",
         "row",
         names,
-        map(join, groups) if n_parts > 1 else parts(),
+        map(join, runs) if n_parts > 1 else parts(),
         left_out={name: IDENTIFIER for name in indexes if isinstance(name, str)},
         schema_metadata=kept_metadata,
     )
