@@ -1,10 +1,11 @@
 """From scores to probabilities that mean what they say."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from csfm._base.arrays import Array, Floats
 from csfm._base.state import Stored
@@ -17,6 +18,7 @@ from csfm.auto._targets import Targets, softmax
 # how much of the labels' deviation the scores show and of the number of classes, and in a table's
 # noisiness. The coefficients were fitted to the best slopes on the benchmarks' design sets.
 SLOPE_PRIOR, SLOPE_DEVIATION = (0.95, 1.86, 0.62, -0.5), 0.45
+SLOPE_STEP, MAX_SLOPE_STEPS = 0.25, 12
 UNSEEN_ERRORS = 0.2
 GUESSED_SLOPE, GUESSED_ERRORS = 1.6, 0.1
 
@@ -55,19 +57,31 @@ def calibrate(
     shown = min(deviation / float(1 - shares @ shares + 1e-12) ** 0.5, 1.0)
     expected = np.dot(SLOPE_PRIOR, [1, np.log(shown), np.log(targets.n_classes), noisiness])
     validation = targets.take(slice(targets.n_validation))
+    label_shares = validation.shares
     standardised = single((held_out[: len(validation)] - mean) / deviation)
 
     def loss(log_slope: float) -> float:
         logits = standardised * np.float32(np.exp(log_slope))
-        logits += balance(logits, validation.shares, 8)
+        logits += balance(logits, label_shares, 8)
         misfit = -validation.log_likelihood(logits, UNSEEN_ERRORS / len(targets))
         return float(misfit + ((log_slope - expected) / SLOPE_DEVIATION) ** 2 / 2)
 
-    best = minimize_scalar(loss, bounds=(expected - 3, expected + 3), options={"xatol": 0.01})
-    slope = float(np.exp(best.x)) / deviation
+    slope = float(np.exp(_minimise(loss, expected))) / deviation
     offsets = balance(single(slope * (scores - mean)), shares, 50) - slope * mean
     # So many labels cannot show that errors are much rarer than one in their number.
     return Link(slope, offsets, UNSEEN_ERRORS / len(targets) * shares)
+
+
+def _minimise(loss: Callable[[float], float], start: float) -> float:
+    """Walk downhill until three points enclose the minimum, and return that of their parabola."""
+    middle, loss = 0, cache(loss)
+    for _ in range(MAX_SLOPE_STEPS):
+        left, centre, right = (loss(start + SLOPE_STEP * (middle + side)) for side in (-1, 0, 1))
+        if centre <= min(left, right):
+            vertex = (left - right) / (2 * (left + right - 2 * centre) + 1e-12)
+            return start + SLOPE_STEP * (middle + vertex)
+        middle += 1 if right < left else -1
+    return start + SLOPE_STEP * middle
 
 
 def guess_link(scores: Array, prior: Floats | None) -> Link:
@@ -81,6 +95,9 @@ def guess_link(scores: Array, prior: Floats | None) -> Link:
 def balance(logits: Array, shares: Floats, n_steps: int) -> Floats:
     """Return the offsets at which the mean probabilities are the shares (Sinkhorn's iteration)."""
     odds, factors = softmax(logits.astype(np.float64)) + 1e-100, shares + 1e-12
-    for _ in range(n_steps):
-        factors = (shares + 1e-12) / ((1 / (odds @ factors)) @ odds / len(odds))
+    totals, inverses = len(odds) * factors, np.empty(len(odds))
+    for step in range(n_steps):
+        factors, before = totals / np.reciprocal(odds.dot(factors, inverses)).dot(odds), factors
+        if step % 8 == 7 and abs(factors / before - 1).max() < 1e-7:
+            break
     return np.asarray(np.log(factors))

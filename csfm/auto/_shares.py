@@ -58,7 +58,7 @@ def estimate_shares(
         scores.mean(axis=0, dtype=float) + targets.centre, 0.3 * targets.shares + 1e-6
     )
     shares /= shares.sum()
-    if sampling.by_class > 1e-3:
+    if sampling.by_class > 0.01:
         shares += sampling.by_class * (_adjusted_count(scores, held_out, targets) - shares)
     return np.asarray(shares)
 
@@ -75,5 +75,7 @@ def _adjusted_count(scores: Array, held_out: Floats, targets: Targets) -> Floats
     pull, shares = n_classes / (n_classes + len(targets)), predicted
     for _ in range(N_EM_STEPS):
         expected = shares * (confusions @ (predicted / (shares @ confusions)))
-        shares = expected + pull * (predicted - expected)
+        shares, before = expected + pull * (predicted - expected), shares
+        if abs(shares - before).max() < 1e-4:
+            break
     return np.asarray(shares)

@@ -24,7 +24,8 @@ JOINT_WEIGHT, TAUGHT_WEIGHT = 0.55, 0.4
 # The prior variances of its corrections, beside a noise of 1.
 JOINT_VARIANCE, VOTE_VARIANCE, TAUGHT_VARIANCE, INTERCEPT_VARIANCE = 0.1, 0.005, 0.5, 0.002
 # What is left is mostly noise, so the views that fit it trust each label less.
-RESIDUAL_TRUST, HALF_WEIGHT_LABELS, STIFFNESS = 0.2, 30, 3.0
+RESIDUAL_TRUST, HALF_WEIGHT_LABELS = 0.15, 15
+GUESS_STIFFNESS, RESIDUAL_STIFFNESS = 20.0, 1.5
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Guesses(View):
             np.append(
                 1, len(targets) / (len(targets) + HALF_WEIGHT_LABELS) * priors / priors.sum()
             ),
-            STIFFNESS,
+            np.repeat([GUESS_STIFFNESS, RESIDUAL_STIFFNESS], [1, len(fits)]),
         )
         kept = np.flatnonzero(weights[1:] >= MIN_WEIGHT)
         return Blend(

@@ -34,9 +34,11 @@ def weigh(held_out: Sequence[Floats], log_priors: ArrayLike, targets: Targets) -
     return _stack(scores - scores.mean(axis=1, keepdims=True, dtype=np.float64), logs, validation)
 
 
-def pulled_least_squares(design: Floats, wanted: Floats, start: Floats, stiffness: float) -> Floats:
+def pulled_least_squares(
+    design: Floats, wanted: Floats, start: Floats, stiffness: Floats | float
+) -> Floats:
     """Return the best weights that are not negative, with a penalty for leaving the start."""
-    pull = stiffness**0.5 * np.eye(len(start))
+    pull = np.sqrt(stiffness) * np.eye(len(start))
     return np.asarray(nnls(np.vstack([design, pull]), np.append(wanted, pull @ start))[0])
 
 

@@ -142,9 +142,12 @@ def test_weights_discount_labels_and_zero_removes_a_row():
 def test_labels_beyond_the_pool_are_used():
     X = np.random.default_rng(0).uniform(0, 5, size=(8000, 2))
     truth = X.astype(int).sum(axis=1) % 2  # A chessboard, whose edges take many labels to place.
-    model = fit(X[:6000], truth[:6000], memory_limit="5MB")
+    with pytest.raises(MemoryLimitError) as refusal:
+        fit(X[:6000], truth[:6000], memory_limit="5MB")
+    model = fit(X[:6000], truth[:6000], memory_limit=refusal.value.required)
     n_rows = model.plan_.n_rows
     assert n_rows < 500
+    assert "of 6,000 labels are predicted" in model.summary()
     without = fit(X[:n_rows], truth[:n_rows])
     assert model.score(X[6000:], truth[6000:]) > without.score(X[6000:], truth[6000:]) + 0.02
 

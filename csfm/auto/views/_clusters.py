@@ -39,10 +39,11 @@ class Clusters(FeatureView):
             gmm.fit(context, rows, mixture, MAX_EM_STEPS, EM_TOLERANCE)
 
         self._map = np.eye(sum(sizes))
-        sample = self.features(context, EncodedRows(head(space.encoded, MAX_SAMPLE_ROWS)))
+        sample = self.term(context, self._map)(context, head(space.encoded, MAX_SAMPLE_ROWS))
         # Each mixture's posterior adds up to 1, so a linear map can take the mean away.
         self._map -= sample.mean(axis=0, dtype=np.float64) / len(sizes)
         self._map *= unit_scale(sample)
+        self._features = self.term(context, np.eye(len(self._map)))
 
     @classmethod
     def nbytes(cls, size: Size, budget: Budget) -> tuple[float, float]:
@@ -52,7 +53,7 @@ class Clusters(FeatureView):
         return kept, max(fitting, cls.solving_bytes(n_features, budget))
 
     def features(self, context: Context, batch: EncodedRows) -> Array:
-        return self.term(context, np.eye(len(self._map)))(context, batch.rows)
+        return self._features(context, batch.rows)
 
     def term(self, context: Context, coefficients: Floats) -> Term:
         values = single(self._map @ coefficients)

@@ -18,6 +18,7 @@ from csfm.encoders._encoding import Size
 N_NEIGHBOURS = 21  # A row of the pool is its own first.
 LEAK = 0.01
 N_SOLVER_STEPS = 15
+MIN_RANK, ROWS_AN_AXIS = 16, 7  # A small graph has few smooth eigenvectors.
 MAX_PLAIN_AXES = 64
 
 
@@ -39,7 +40,8 @@ class Graph(FeatureView):
         if isinstance(self._index, CellIndex):
             self._index = blur(self._index)
         numbers, distances = self._index.native.search(context, points, self._k)
-        self._nodes = embed(context, graph.build(context, numbers, distances), budget.n_axes, seed)
+        rank = min(budget.n_axes, max(MIN_RANK, len(order) // ROWS_AN_AXIS))
+        self._nodes = embed(context, graph.build(context, numbers, distances), rank, seed)
         if space.is_sparse or self.has_landmarks:
             numbers, distances = self._merge_rows(context, points, numbers, seed)
         positions = np.argsort(order)

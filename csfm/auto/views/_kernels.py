@@ -137,6 +137,6 @@ class Additive(KernelView):
 
 def _median_distance(points: Array, metric: str) -> float:
     """Of the points that differ."""
-    distances = pdist(points, metric)
+    distances = pdist(points[: max(len(points) // 2, 64)], metric)
     distinct = distances[distances > 1e-3 * distances.max(initial=0) + 1e-6]
     return float(np.median(distinct)) if distinct.size else 1.0
