@@ -33,6 +33,17 @@ def auto(**arguments: object) -> AutoClassifier:
     return AutoClassifier(**{"n_threads": 1, "random_state": 0} | arguments)
 
 
+def tiny_fit() -> Row:
+    """A hundred fits of each."""
+    X, y = make_classification(200, 10, random_state=0)
+    models, partial_y = (
+        (auto(), SelfTrainingClassifier(LogisticRegression())),
+        keep_labels(y, 20, 0),
+    )
+    seconds = median_seconds(*(partial(model.fit, X, partial_y) for model in models), repeats=25)
+    return ["200 x 10, 100 fits", "`SelfTrainingClassifier`", *(100 * each for each in seconds)]
+
+
 def small_fit() -> Row:
     X, partial_y, _ = sample(3000, 30)
     peer = LabelSpreading(gamma=1 / 30)
@@ -80,7 +91,7 @@ def neighbours(n_rows: int, n_columns: int) -> Row:
         def recall(found: np.ndarray) -> float:
             return float((found[:, :, None] == truth[:, None]).any(axis=2).mean())
 
-        def own() -> None:
+        def ours() -> None:
             build_index(context, points)[0].native.search(context, points, K)
 
         index, order = build_index(context, points)
@@ -96,16 +107,19 @@ def neighbours(n_rows: int, n_columns: int) -> Row:
         peer = build_peer(1)
         while recall(peer.search(points[:1000], K)[1]) < target - 0.005:
             peer.nprobe += 1
-        seconds = median_seconds(own, lambda: build_peer(peer.nprobe).search(points, K), repeats=3)
+        seconds = median_seconds(ours, lambda: build_peer(peer.nprobe).search(points, K), repeats=3)
     return [f"Neighbours, {n_rows:,} x {n_columns}, recall {target:.2f}", "faiss IVF", *seconds]
 
 
 def main() -> None:
-    command_line(__doc__, needs_data=False).parse_args()
+    parser = command_line(__doc__, needs_data=False)
+    parser.add_argument("--brief", action="store_true", help="only the small fits")
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        rows = [small_fit(), refit(), two_threads(), million()]
-        rows += [neighbours(100_000, 16), neighbours(50_000, 64)]
+        rows = [tiny_fit(), small_fit(), refit()]
+        if not arguments.brief:
+            rows += [two_threads(), million(), neighbours(100_000, 16), neighbours(50_000, 64)]
     rows = [[*row, row[2] / row[3]] for row in rows]
     print_table("Seconds", ["Job", "Beside", "csfm", "The other", "Ratio"], rows, digits=2)
 

@@ -107,7 +107,7 @@ def _nbytes(footprint: EncodedSizes, budget: Budget, largest_row: int) -> float:
             kept, passing, n_views = kept + view_kept, max(passing, view_passing), n_views + 1
     kept += n * (24 + 4 * n_classes) + n_labels * (48 + 8 * n_classes * (n_views + 1))
     passing += 64 * n_labels * n_classes
-    calibrating = (8 * n_views * n_labels + 40 * min(n, calibration_rows(n_classes))) * n_classes
+    calibrating = (16 * n_views * n_labels + 40 * min(n, calibration_rows(n_classes))) * n_classes
     finishing = calibrating + self_training_bytes(budget, n_views)
     return kept + max(passing, finishing, diagnostics_bytes(budget, n_views)) + budget.block_bytes
 

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize, nnls
 from scipy.special import log_softmax
 
-from csfm._base.arrays import Floats
+from csfm._base.arrays import Array, Floats
 from csfm.auto._targets import MISLABELED_SHARE, Targets, softmax
 
-TEMPERING = 0.9
+TEMPERING, SLOPES = 1.4, (2, 5, 12)
 STIFFNESS = 6.0
 OFFSET_PRECISION = 0.3
 ERROR_FLOOR = 0.05  # in a label, so that among nearly perfect views none takes all
@@ -27,7 +27,9 @@ def weigh(held_out: Sequence[Floats], log_priors: ArrayLike, targets: Targets) -
     validation = targets.take(slice(targets.n_validation))
     scores = np.array([each[: len(validation)] for each in held_out], dtype=np.float32)
     errors = np.square(scores - validation.indicators).sum(axis=2) @ validation.weights
+    # The squared error is the steadier witness, and the likelihood the better among many classes.
     evidence = -len(validation) / 2 * np.log(errors + ERROR_FLOOR * validation.weights.sum())
+    evidence += _balanced_evidence(scores, validation)
     logs = log_softmax(evidence / (TEMPERING * np.sqrt(len(validation))) + log_priors)
     if len(validation) < MIN_LABELS_FOR_STACKING:
         return np.asarray(np.exp(logs))
@@ -46,6 +48,23 @@ def drop_light(weights: Floats) -> Floats:
     """Leave out the views that would cost time, and change little."""
     kept = np.where(weights < min(MIN_WEIGHT, weights.max()), 0, weights)
     return np.asarray(kept / kept.sum())
+
+
+def _balanced_evidence(held_out: Array, targets: Targets) -> Floats:
+    """Return each view's log-likelihood at any slope, with the classes shifted to their shares.
+
+    Least squares puts a rare class's boundary too far out, which calibration will undo.
+    """
+    found, shares = [], (targets.shares + 1e-9).astype(np.float32)
+    for slope in SLOPES:
+        odds = np.exp(slope * held_out.clip(-2, 2))
+        factors = shares[:, None]
+        for _ in range(3):
+            factors = shares[:, None] / (odds.mT @ (1 / (odds @ factors)))
+        given = odds[:, np.arange(len(targets)), targets.codes] * factors[:, targets.codes, 0]
+        given /= (odds @ factors)[..., 0]
+        found.append(np.log(given + MISLABELED_SHARE / targets.n_classes) @ targets.weights)
+    return np.asarray(np.logaddexp.reduce(found))
 
 
 def _stack(held_out: Floats, start: Floats, targets: Targets) -> Floats:
