@@ -61,8 +61,11 @@ def check_call(data: bytes, folder: Path | None = None) -> int:
     """A call is refused or gives sound results, and the same bits on one thread as on three."""
     choices = Choices(data)
     limit = choices.spoil(0, [-1, 1, 1000, 10_000, 100_000])
-    if (make := choices.pick([_predict, _risk, _hidden, _tilted, None, "fit"])) == "fit":
-        return _check_margin_fit(choices, limit)
+    make = choices.pick(
+        [_predict, _risk, _hidden, _tilted, None, _check_margin_fit, _check_sfm_fit]
+    )
+    if make in (_check_margin_fit, _check_sfm_fit):
+        return int(make(choices, limit))
     if make is None:
         call = _qp(choices)
     else:
@@ -92,7 +95,7 @@ def check_call(data: bytes, folder: Path | None = None) -> int:
 
 
 def call_seeds() -> list[bytes]:
-    return [bytes([0, function, model, 3]) for function in range(6) for model in range(10)]
+    return [bytes([0, function, model, 3]) for function in range(7) for model in range(10)]
 
 
 def _check_margin_fit(choices: Choices, limit: int) -> int:
@@ -127,9 +130,11 @@ def _check_margin_fit(choices: Choices, limit: int) -> int:
     return OK
 
 
-def _batch(choices: Choices, model: Model) -> tuple[list[Any], int, int]:
+def _batch(
+    choices: Choices, model: Model, sizes: Sequence[int] = (1, 2, 3, 8, 17, 70, 0)
+) -> tuple[list[Any], int, int]:
     """Return the fields of a csfm_batch, and its numbers of rows and entries."""
-    n_rows = choices.pick([1, 2, 3, 8, 17, 70, 0])
+    n_rows = choices.pick(sizes)
     form = choices.spoil(model.form, ["dense", "counts", "sequences", "sparse"])
     if form == "dense":
         return [n_rows, choices.numbers(n_rows * WIDTH), None, None], n_rows, 0
@@ -173,6 +178,48 @@ def _tilted(choices: Choices, model: Model, n_rows: int, n_entries: int) -> Call
     statistics = np.full((heights.get(model.form, n_rows), model.n_hidden), np.nan)
     inputs = [_codes(choices, model, n_rows), settings]
     return Call("sample_tilted", inputs, [statistics, np.full(4, np.nan)])
+
+
+def _check_sfm_fit(choices: Choices, limit: int) -> int:
+    """Fit SFM or a generative model, then predict the same rows and hand the model to Python."""
+    kind, n_classes, has_labels = (
+        choices.integer(range(4)),
+        choices.pick([2, 3]),
+        choices.pick([1, 0]),
+    )
+    form = {2: "counts", 3: "sequences"}.get(kind) or choices.pick(["dense", "sparse"])
+    model = _models()[0]._replace(form=form, n_classes=n_classes)
+    batch, n_rows, _ = _batch(choices, model, [17, 1, 3, 70, 0])
+    codes = np.where(
+        np.arange(n_rows) < 3, np.arange(n_rows) % n_classes, _codes(choices, model, n_rows)
+    )
+    weights = choices.pick([None, choices.numbers(n_rows, (1, 0, 2.5))])
+    prior = choices.pick([None, choices.numbers(n_classes, [1 / n_classes])])
+    n_columns = 128 if form == "sequences" else WIDTH
+    data = [*batch, n_columns, choices.integer([n_classes]), codes.astype(np.int32), weights, prior]
+    sizes = [choices.integer([2, 1, 9]), choices.spoil(0, [3, -1]), *[0] * 6]
+    settings = [kind, *sizes, choices.pick([3, 1, 12, -1]), *choices.numbers(3, (0, 0.5))]
+    settings += [choices.pick([0, 1]), choices.integer([0, 1]), *choices.numbers(3, (0, 1, 50, -1))]
+    settings += [choices.integer([0, 1, 2]) for _ in range(3)]
+    settings += [choices.pick([-1, 1, 0, -2]), choices.pick([0, 1, -1])]
+
+    results, address = [], np.zeros(1, np.uintp)
+    for n_threads in (1, 3):
+        function = "fit_sfm" if has_labels else "fit_generative"
+        status = _call(function, [n_threads, limit, None, None], data, settings, address)
+        assert status in (OK, BAD_ARGUMENT, OVER_LIMIT if limit else OK)
+        if status != OK:
+            return status
+        fitted, shape = int(address[0]), np.zeros(5, np.int64)
+        _call("get_shape", fitted, shape)
+        probabilities = np.full((n_rows, shape[0]), np.nan)
+        assert _call("predict_proba", None, fitted, batch, probabilities) == OK
+        assert np.allclose(probabilities.sum(axis=1), 1)
+        csfm.capi.to_estimator(fitted)
+        assert _call("free_model", fitted) == OK
+        results.append(probabilities.tobytes())
+    assert results[0] == results[1]
+    return OK
 
 
 def _qp(choices: Choices) -> Call:

@@ -66,6 +66,11 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, order: str | None = Non
             f"{type(estimator).__name__} cannot do this on Dask partitions. Only SFMClassifier and "
             "AutoClassifier, and the generative models, fit on them; pass X.compute()."
         )
+    if reset and _is_plain_matrix(X, order):  # scikit-learn's check would be much of a small fit.
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = X.shape[1]
+        record_columns(estimator, X)
+        return X
     if sp.issparse(X) and X.format == "csr" and X.dtype.kind == "f" and X.dtype.itemsize in (4, 8):
         Rows(X)  # Checks the indices, which SciPy's own routines trust.
     if not reset:
@@ -91,3 +96,9 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, order: str | None = Non
     else:
         check_columns(estimator, X)
     return X
+
+
+def _is_plain_matrix(X: Any, order: str | None) -> bool:
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
+    is_in_order = is_plain and (order is None or X.flags[order])
+    return is_in_order and bool(-LARGEST_FEATURE <= X.min() and X.max() <= LARGEST_FEATURE)

@@ -9,6 +9,7 @@ _Floats: TypeAlias = NDArray[np.float64]
 
 MAX_ITERATIONS: int
 MAX_TRIES: int
+PSEUDO_LABELS: int
 STAGE_TOLERANCE: float
 LOSSES: tuple[str, ...]
 SAMPLERS: tuple[str, ...]

@@ -70,7 +70,7 @@ cdef extern from "risk/source.h" nogil:
 
 cdef extern from "risk/train.h" nogil:
     enum:
-        CSFM_MAX_DESCENT_STEPS, CSFM_MAX_TRIES
+        CSFM_MAX_DESCENT_STEPS, CSFM_MAX_TRIES, CSFM_PSEUDO_LABELS
     const double CSFM_STAGE_TOLERANCE
 
     ctypedef struct csfm_labels:
@@ -81,7 +81,7 @@ cdef extern from "risk/train.h" nogil:
 
     ctypedef struct csfm_training:
         int loss
-        double cost, unlabeled_weight, share_stiffness
+        double cost, unlabeled_weight, share_stiffness, tolerance
         int64_t n_restarts, n_rounds
         bint stops_without_gain
         csfm_tilt tilt
@@ -103,7 +103,7 @@ cdef extern from "risk/train.h" nogil:
         csfm_trained *)
 
 MAX_ITERATIONS, MAX_TRIES = CSFM_MAX_DESCENT_STEPS, CSFM_MAX_TRIES
-STAGE_TOLERANCE = CSFM_STAGE_TOLERANCE
+STAGE_TOLERANCE, PSEUDO_LABELS = CSFM_STAGE_TOLERANCE, CSFM_PSEUDO_LABELS
 LOSSES = ("gibbs", "convex", "joint")
 SAMPLERS = ("exact", "rejection", "importance")
 
@@ -406,7 +406,7 @@ def train(Context context not None, model, labels, settings, seed, u, prior=(Non
     memset(&training, 0, sizeof(training))
     training.loss, training.cost = LOSSES.index(settings.loss), settings.cost
     training.unlabeled_weight = settings.unlabeled_weight
-    training.share_stiffness = settings.share_stiffness
+    training.share_stiffness, training.tolerance = settings.share_stiffness, settings.tolerance
     training.n_restarts, training.n_rounds = settings.n_restarts, settings.n_rounds
     training.stops_without_gain, training.tilt.seed = settings.stops_without_gain, seed
     training.prior = read_prior(prior[0], prior[1], u.shape)

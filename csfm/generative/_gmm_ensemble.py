@@ -113,7 +113,11 @@ class GMMEnsemble(GMM):
     """
 
     _stored_as = {"ensemble": "_ensemble"}
-    _defaults = {"default": Defaults(12, scales_cost=True, sampler="exact", unlabeled_weight=0.5)}
+    _defaults = {
+        "default": Defaults(
+            12, scales_cost=True, sampler="exact", unlabeled_weight=0.5, tolerance=1e-4
+        )
+    }
 
     def __init__(
         self,

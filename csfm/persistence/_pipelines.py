@@ -1,7 +1,8 @@
-"""The two classes of scikit-learn that a model file can hold, through their public attributes."""
+"""The classes of scikit-learn that a model file can hold, through their public attributes."""
 
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -14,6 +15,8 @@ _SCALER_FIELDS = (
 
 
 def export_foreign(estimator: Any) -> State:
+    if isinstance(estimator, FrozenEstimator):
+        return {"estimator": estimator.estimator}
     if isinstance(estimator, Pipeline):
         steps = estimator.steps
         return {"names": [name for name, _ in steps], "steps": [step for _, step in steps]}
@@ -24,6 +27,10 @@ def export_foreign(estimator: Any) -> State:
 
 
 def import_foreign(cls: type, state: State) -> Any:
+    if cls is FrozenEstimator:
+        if not hasattr(state["estimator"], "fit"):
+            raise ValueError("what its FrozenEstimator holds is no estimator")
+        return FrozenEstimator(state["estimator"])
     if cls is Pipeline:
         if not all(isinstance(s, str | None) or hasattr(s, "fit") for s in state["steps"]):
             raise ValueError("a step of its Pipeline is no estimator")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,7 +15,6 @@ from sklearn.utils import Tags, get_tags
 from csfm._base.arrays import (
     Array,
     Floats,
-    Indices,
     LabelsLike,
     Matrix,
     RandomState,
@@ -26,20 +25,21 @@ from csfm._base.classifier import Classifier
 from csfm._base.columns import extend_columns
 from csfm._base.context import open_context
 from csfm._base.labels import Labels
-from csfm._base.memory import Plan, measured, read_memory_limit, subsample_unlabeled
+from csfm._base.memory import Plan, measured, read_memory_limit
 from csfm._base.partitions import is_partitioned, over_partitions
 from csfm._base.validation import draw_seed
 from csfm._base.warnings import FitWarning, warn
 from csfm._native.errors import MemoryLimitError
+from csfm._native.risk import Features
 from csfm._native.runtime import Context
 from csfm.generative._gmm import GMM
 from csfm.generative._gmm_ensemble import GMMEnsemble
 from csfm.generative._partitions import Partitions, on_rows
 from csfm.generative._protocol import GenerativeModel, Samples, copy_model, is_frozen
-from csfm.sfm._planning import plan_batch, plan_fit
+from csfm.sfm._planning import plan_fit
 from csfm.sfm._recipes import Settings, read_recipe, read_settings
-from csfm.sfm._stream import Anchor, Stream, widen
-from csfm.sfm._training import GibbsClassifier, Round, train
+from csfm.sfm._stream import Anchor, Batch, Stream, learn_batch, widen
+from csfm.sfm._training import GibbsClassifier, Round, fit_and_train, training_rows
 from csfm.sfm._voting import Voters, as_coef
 
 # Stands for the number of labels in a model from before they were counted.
@@ -222,10 +222,14 @@ class SFMClassifier(TransformerMixin, Classifier):
         n_rounds = job.settings.n_problems(job.labels.n_classes) * (1 + job.settings.n_rounds)
         with open_context(self, job.model._n_steps() + n_rounds) as context:
             seed = draw_seed(self.random_state)
-            rows = _training_rows(job.data, job.labels, job.plan, seed)
-            self._set_trained(self._train(context, job, *rows, seed), job.labels.shares, job.plan)
+            rows = training_rows(job.data, job.labels, job.plan, seed)
+            trained = fit_and_train(context, job.model, *rows, job.settings, seed)
+            # The features that were trained on serve again, if they are those of all the rows.
+            features = trained[0].features if rows[0] is job.data and len(trained) == 1 else None
+            trained = [part._replace(features=None) for part in trained]
             del rows
-            predicted = self._predict_codes(context, job.data)
+            predicted = _predict_codes(context, trained, job.labels.shares, job.data, features)
+        self._set_trained(trained, job.labels.shares, job.plan)
         _warn_of_capped_rows(job.model, self.histories_)
         self._finish_fit(job.labels, predicted)
         return self
@@ -268,20 +272,20 @@ class SFMClassifier(TransformerMixin, Classifier):
         labels = self._read_batch_labels(y, data.shape[0], classes, sample_weight)
         if stream.n_rows:
             extend_columns(model, data)
-        is_fitted = self.__sklearn_is_fitted__()
+        is_fitted, counts = self.__sklearn_is_fitted__(), labels.counts
         old_codes = np.searchsorted(labels.classes, self.classes_) if is_fitted else np.arange(0)
+        counts[old_codes] += self._label_counts()[0] if is_fitted else 0
+        stream = stream.with_classes(old_codes, labels.n_classes)
+        start = widen(self.coef_.T, old_codes, labels.n_classes) if stream.n_rows else None
+        batch = Batch(data, labels, counts, draw_seed(self.random_state))
+        settings = read_settings(self, model, labels.n_classes)
         with open_context(self) as context:
-            trained, plan, stream = self._learn_batch(
-                context, model, data, labels, stream, old_codes
-            )
-            counts = labels.counts + 1e-9  # A class may be named before it has a label.
-            if is_fitted:
-                self.label_counts_ = self._label_counts()
-                counts[old_codes] += self.label_counts_[0]
-            shares = counts / counts.sum() if labels.prior is None else labels.prior
-            self._set_trained([trained], shares, plan)
-            self._stream = stream
-            predicted = self._predict_codes(context, data) if labels.n_classes else labels.codes
+            trained, plan, stream = learn_batch(context, model, start, stream, batch, settings)
+            predicted = _predict_codes(context, [trained], batch.class_shares, data)
+        if is_fitted:
+            self.label_counts_ = self._label_counts()
+        self._set_trained([trained], batch.class_shares, plan)
+        self._stream = stream
         self._finish_batch(labels, predicted, None)
         return self
 
@@ -407,21 +411,6 @@ class SFMClassifier(TransformerMixin, Classifier):
                 return _Job(model, settings, data, labels, plan)
         raise MemoryLimitError(limit, min(least_bytes))
 
-    def _train(
-        self, context: Context, job: _Job, data: Any, labels: Labels, seed: int
-    ) -> list[GibbsClassifier]:
-        """Fit the generative model, unless it is frozen, and then each problem's weights."""
-        model, model_state = job.model, getattr(job.model, "random_state", None)
-        if not is_frozen(self.model):
-            model._fit(context, data, seed if model_state is None else draw_seed(model_state))
-        model._fix_map(context, data, job.settings.map_choice(seed))
-        if job.settings.n_problems(labels.n_classes) == 1:
-            return [train(context, model, data, labels, job.settings, seed)]
-        return [
-            train(context, deepcopy(model), data, _against_rest(labels, code), job.settings, seed)
-            for code in range(labels.n_classes)
-        ]
-
     def _set_trained(self, trained: list[GibbsClassifier], shares: Floats, plan: Plan) -> None:
         self.models_: list[GenerativeModel] = [part.model for part in trained]
         self.histories_: list[list[Round]] = [part.history for part in trained]
@@ -447,66 +436,30 @@ class SFMClassifier(TransformerMixin, Classifier):
             return deepcopy(self.models_[0])
         return GMMEnsemble() if self.model is None else copy_model(self.model)
 
-    def _learn_batch(
-        self,
-        context: Context,
-        model: GenerativeModel,
-        batch: Any,
-        batch_labels: Labels,
-        stream: Stream,
-        old_codes: Indices,
-    ) -> tuple[GibbsClassifier, Plan, Stream]:
-        n_classes, n_new_rows = batch_labels.n_classes, batch.shape[0]
-        stream, seed = stream.with_classes(old_codes, n_classes), draw_seed(self.random_state)
-        data, labels = stream.join(batch, batch_labels)
-        labels = labels if n_classes > 1 else replace(labels, prior=None)
-        settings, is_refit = read_settings(self, model, n_classes), stream.wants_refit(n_new_rows)
-        plan = plan_batch(model, data, labels, settings, context.memory_limit)
-        data, labels = _training_rows(data, labels, plan, seed)
-        if is_refit:
-            [trained] = self._train(
-                context, _Job(model, settings, data, labels, plan), data, labels, seed
-            )
-            stream = replace(stream, n_refitted_rows=stream.n_rows + n_new_rows)
-        else:
-            if not is_frozen(self.model):
-                model._update(context, data[-n_new_rows:], stream.n_rows, seed)
-            start = widen(np.ascontiguousarray(self.coef_.T), old_codes, n_classes)
-            trained = stream.resume(context, model, data, labels, settings, start)
-        stream = stream.after(trained, data, labels, context.memory_limit)
-        return trained, plan, replace(stream, n_rows=stream.n_rows + n_new_rows)
-
-    def _predict_codes(self, context: Context, data: Any) -> Array:
-        return np.concatenate(on_rows(context, self.models_[0], _codes_of, data, Voters.of(self)))
-
     def _write_out(self, context: Context, data: Any) -> Matrix:
         parts = [model._mean_features(context, data) for model in self.models_]
         return sp.hstack(parts, format="csr") if sp.issparse(parts[0]) else np.hstack(parts)
+
+
+def _predict_codes(
+    context: Context,
+    trained: list[GibbsClassifier],
+    class_shares: Floats,
+    data: Any,
+    features: Features | None = None,
+) -> Array:
+    if len(class_shares) < 2:
+        return np.zeros(data.shape[0], np.int16)
+    voters = Voters([part.model for part in trained], [part.u for part in trained], class_shares)
+    if features is not None:
+        return np.asarray(voters.probabilities(context, data, [features]).argmax(axis=1))
+    return np.concatenate(on_rows(context, voters.models[0], _codes_of, data, voters))
 
 
 def _codes_of(model: GenerativeModel, context: Context, data: Any, voters: Voters) -> Array:
     votes = (voters.probabilities(context, rows) for rows in voters.blocks(context, data))
     codes = (vote.argmax(axis=1).astype(np.int16) for vote in votes)
     return np.asarray(join_blocks(codes, data.shape[0]))
-
-
-def _training_rows(data: Any, labels: Labels, plan: Plan, seed: int) -> tuple[Any, Labels]:
-    """Leave out the rows that the plan has no room for, and those of no weight."""
-    if plan.n_rows == data.shape[0] and labels.weights.all():
-        return data, labels
-    rows = subsample_unlabeled(labels, plan.n_rows, seed)
-    rows = rows[labels.weights[rows] > 0]
-    return data[rows], labels.take(rows)
-
-
-def _against_rest(labels: Labels, code: int) -> Labels:
-    prior = labels.prior
-    return replace(
-        labels,
-        classes=np.array([False, True]),
-        codes=np.where(labels.is_labeled, labels.codes == code, labels.codes),
-        prior=None if prior is None else np.array([1 - prior[code], prior[code]]),
-    )
 
 
 def _warn_of_capped_rows(model: GenerativeModel, histories: list[list[Round]]) -> None:

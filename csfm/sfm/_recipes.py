@@ -66,7 +66,9 @@ class Settings:
     stops_without_gain: bool
     unlabeled_weight: float
     share_stiffness: float
+    tolerance: float
     n_restarts: int
+    is_frozen: bool  # whether the model is fitted already, and stays as it is
 
     def n_problems(self, n_classes: int) -> int:
         return n_classes if self.recipe.is_one_against_rest and n_classes > 2 else 1
@@ -114,7 +116,9 @@ def read_settings(classifier: Any, model: GenerativeModel, n_classes: int = 2) -
         recipe.stops_without_gain and classifier.n_rounds is None,
         _check_cost("unlabeled_weight", given_or("unlabeled_weight", defaults.unlabeled_weight)),
         defaults.share_stiffness,
+        defaults.tolerance,
         check_integer("n_restarts", given_or("n_restarts", defaults.n_restarts), 0),
+        is_frozen(classifier.model),
     )
 
 

@@ -14,11 +14,14 @@ import scipy.sparse as sp
 
 from csfm._base.arrays import Codes, Floats, Indices, Matrix
 from csfm._base.labels import UNLABELED, Labels
+from csfm._base.memory import Plan
 from csfm._base.state import Stored
+from csfm._native.risk import PSEUDO_LABELS
 from csfm._native.runtime import Context
 from csfm.generative._protocol import GenerativeModel
+from csfm.sfm._planning import plan_batch
 from csfm.sfm._recipes import Settings
-from csfm.sfm._training import GibbsClassifier, train
+from csfm.sfm._training import GibbsClassifier, fit_and_train, train, training_rows
 
 MAX_KEPT_ROWS = 2048
 # While every row so far is kept, the model is fitted afresh whenever they have grown this much.
@@ -26,7 +29,7 @@ REFIT_GROWTH = 1.25
 # The prior's precision is sqrt(1 + labels / LABELS_PER_PRECISION). Each label adds MEAN_PRECISION
 # along the labeled rows' mean, without which a class that a batch favours would take the old rows.
 # bench/sfm_stream.py measures what these give.
-LABELS_PER_PRECISION, MEAN_PRECISION = 10, 1.0
+LABELS_PER_PRECISION, MEAN_PRECISION = 100, 0.3
 
 
 @dataclass(frozen=True)
@@ -87,25 +90,8 @@ class Stream(Stored):
         is_whole = n_kept == self.n_rows and self.anchor is None
         return is_whole and self.n_rows + n_new_rows >= REFIT_GROWTH * self.n_refitted_rows
 
-    def resume(
-        self,
-        context: Context,
-        model: GenerativeModel,
-        data: Any,
-        labels: Labels,
-        settings: Settings,
-        start: Floats,
-    ) -> GibbsClassifier:
-        """Go on from the given weights. Feedback is left out, as it would forget the past rows."""
-        settings = replace(settings, n_rounds=0, n_restarts=0)
-        if self.anchor is None:
-            return train(context, model, data, labels, settings, 0, start)
-        settings = replace(settings, cost=settings.cost / self.anchor.precision)
-        return train(context, model, data, labels, settings, 0, start, self.anchor.prior)
-
     def after(self, trained: GibbsClassifier, data: Any, labels: Labels, memory_limit: int) -> Self:
         """Keep what there is room for of the rows that were just trained on, the latest first."""
-        model: GenerativeModel = trained.model
         row_bytes = 12 * math.prod(data.shape[1:]) + 16
         room = min(MAX_KEPT_ROWS, memory_limit // (16 * row_bytes))
         is_kept = np.ones(data.shape[0], bool)
@@ -114,7 +100,7 @@ class Stream(Stored):
             unlabeled = np.flatnonzero(~labels.is_labeled)[::-1]
             is_kept[unlabeled[: room // 2]] = True
         kept = np.flatnonzero(is_kept)
-        rows = model._coarsen(data[kept]) if len(kept) else None
+        rows = trained.model._coarsen(data[kept]) if len(kept) else None
         stream = replace(self, rows=None, codes=None, weights=None)
         if rows is not None:
             stream = replace(
@@ -130,6 +116,60 @@ class Stream(Stored):
         weights = [self.anchor.label_weight, label_weight]
         mean = np.average([self.anchor.mean_features, trained.mean_features], 0, weights)
         return Anchor(trained.u, sum(weights), mean)
+
+
+@dataclass(frozen=True)
+class Batch:
+    data: Any
+    labels: Labels
+    label_counts: Floats  # of each class, in the stream up to the end of this batch
+    seed: int
+
+    @property
+    def class_shares(self) -> Floats:
+        counts = self.label_counts + 1e-9  # A class may be named before it has a label.
+        return counts / counts.sum() if self.labels.prior is None else self.labels.prior
+
+
+def learn_batch(
+    context: Context,
+    model: GenerativeModel,
+    start: Floats | None,
+    stream: Stream,
+    batch: Batch,
+    settings: Settings,
+) -> tuple[GibbsClassifier, Plan, Stream]:
+    """Train the model in place, and the weights from ``start``. Return the stream as it is then."""
+    n_rows, (data, labels) = batch.data.shape[0], stream.join(batch.data, batch.labels)
+    labels = labels if labels.n_classes > 1 else replace(labels, prior=None)
+    plan = plan_batch(model, data, labels, settings, context.memory_limit)
+    data, labels = training_rows(data, labels, plan, batch.seed)
+    if stream.wants_refit(n_rows):
+        [trained] = fit_and_train(context, model, data, labels, settings, batch.seed)
+        stream = replace(stream, n_refitted_rows=stream.n_rows + n_rows)
+    else:
+        if not settings.is_frozen:
+            model._update(context, data[-n_rows:], stream.n_rows, batch.seed)
+        # Feedback is left out, since its M-step would forget the past rows.
+        anchor, cost = (
+            stream.anchor,
+            settings.cost / (stream.anchor.precision if stream.anchor else 1),
+        )
+        resumed = replace(settings, cost=cost, n_rounds=0, n_restarts=0, share_stiffness=0)
+        targets = _with_shares(labels, batch.label_counts) if settings.share_stiffness else labels
+        prior = anchor.prior if anchor else (None, None)
+        trained = train(context, model, data, targets, resumed, batch.seed, start, prior)
+    trained = trained._replace(features=None)
+    stream = stream.after(trained, data, labels, context.memory_limit)
+    return trained, plan, replace(stream, n_rows=stream.n_rows + n_rows)
+
+
+def _with_shares(labels: Labels, label_counts: Floats) -> Labels:
+    """Guess the shares of rows that are mostly unlabeled from all the stream's labels."""
+    if labels.prior is not None or labels.n_classes < 2 or labels.is_labeled.mean() > 0.5:
+        return labels
+    counts = label_counts + PSEUDO_LABELS
+    return replace(labels, prior=counts / counts.sum())
 
 
 def widen(u: Floats, old_codes: Indices, n_classes: int) -> Floats:

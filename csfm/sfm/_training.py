@@ -1,14 +1,16 @@
 """Training the classifier on a fitted generative model: the Python side of src_c/risk/train.h."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from csfm._base.arrays import Floats
 from csfm._base.labels import Labels
+from csfm._base.memory import Plan, subsample_unlabeled
 from csfm._base.state import Stored
+from csfm._base.validation import draw_seed
 from csfm._base.warnings import FitWarning, warn
 from csfm._native import risk
 from csfm._native.runtime import Context
@@ -49,6 +51,7 @@ class GibbsClassifier(NamedTuple):
     u: Floats  # features x outputs
     history: list[Round]
     mean_features: Floats  # of the labeled rows; zeros if they lie in partitions
+    features: risk.Features | None = None  # of the training rows, if they are at hand
 
 
 class _EncodedModel:
@@ -94,6 +97,47 @@ class _EncodedModel:
         return np.asarray(step.diagnostics)
 
 
+def training_rows(data: Any, labels: Labels, plan: Plan, seed: int) -> tuple[Any, Labels]:
+    """Leave out the rows that the plan has no room for, and those of no weight."""
+    if plan.n_rows == data.shape[0] and labels.weights.all():
+        return data, labels
+    rows = subsample_unlabeled(labels, plan.n_rows, seed)
+    rows = rows[labels.weights[rows] > 0]
+    return data[rows], labels.take(rows)
+
+
+def fit_and_train(
+    context: Context,
+    model: GenerativeModel,
+    data: Any,
+    labels: Labels,
+    settings: Settings,
+    seed: int,
+) -> list[GibbsClassifier]:
+    """Fit the generative model, unless it is frozen, and then the weights of each problem."""
+    if not settings.is_frozen:
+        model_state = getattr(model, "random_state", None)
+        model._fit(context, data, seed if model_state is None else draw_seed(model_state))
+    model._fix_map(context, data, settings.map_choice(seed))
+    if settings.n_problems(labels.n_classes) == 1:
+        return [train(context, model, data, labels, settings, seed)]
+    problems = (_against_rest(labels, code) for code in range(labels.n_classes))
+    return [
+        train(context, deepcopy(model), data, problem, settings, seed)._replace(features=None)
+        for problem in problems
+    ]
+
+
+def _against_rest(labels: Labels, code: int) -> Labels:
+    prior = labels.prior
+    return replace(
+        labels,
+        classes=np.array([False, True]),
+        codes=np.where(labels.is_labeled, labels.codes == code, labels.codes),
+        prior=None if prior is None else np.array([1 - prior[code], prior[code]]),
+    )
+
+
 def train(
     context: Context,
     model: GenerativeModel,
@@ -110,7 +154,7 @@ def train(
     """
     rows = _EncodedModel(context, model, data, labels, settings, seed)
     n_outputs = 1 if labels.n_classes <= 2 else labels.n_classes
-    u = np.zeros((rows.encoded.shape[1], n_outputs)) if start is None else start.copy()
+    u = np.zeros((rows.encoded.shape[1], n_outputs)) if start is None else start.copy(order="C")
     targets = labels.codes, weights_of(labels), labels.prior
     records, mean_features, converged, is_undone = risk.train(
         context, rows, targets, settings, seed, u, prior
@@ -121,7 +165,9 @@ def train(
             FitWarning,
         )
     history = [Round.of(*record, settings.sampler, len(labels.codes)) for record in records]
-    return GibbsClassifier(rows.model_before if is_undone else model, u, history, mean_features)
+    if is_undone:
+        return GibbsClassifier(rows.model_before, u, history, mean_features)
+    return GibbsClassifier(model, u, history, mean_features, rows.features)
 
 
 def tilt_of(u: Floats, labels: Labels, settings: Settings, seed: int, number: int) -> Tilt:

@@ -1,6 +1,6 @@
 """The votes of a fitted SFMClassifier, computed from its public attributes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -37,9 +37,12 @@ class Voters:
         vote_bytes = risk.vote_bytes(data.shape[0], footprint.shape, n_outputs)
         return row_blocks(data, footprint, context.memory_limit, extra, vote_bytes)
 
-    def probabilities(self, context: Context, data: Any) -> Floats:
-        pairs = zip(self.models, self.means, strict=True)
-        votes = [model._encode(context, data).vote(context, u) for model, u in pairs]
+    def probabilities(
+        self, context: Context, data: Any, features: Iterable[risk.Features] = ()
+    ) -> Floats:
+        """The rows' features under each model may be given."""
+        features = iter(features or (model._encode(context, data) for model in self.models))
+        votes = [next(features).vote(context, u) for u in self.means]
         probabilities = votes[0]
         if len(votes) > 1:
             probabilities = np.column_stack([vote[:, 1] for vote in votes])

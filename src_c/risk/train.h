@@ -5,13 +5,16 @@
 #include "risk/objective.h"
 #include "risk/sampler.h"
 
-/* For each descent of J. Earlier stages, and rounds before the last, only find the right basin. */
 enum { CSFM_MAX_DESCENT_STEPS = 2000 };
-#define CSFM_TOLERANCE 1e-5
+
+/* Earlier stages, and rounds before the last, only have to find the right basin. */
 #define CSFM_STAGE_TOLERANCE 1e-3
 
 /* At the default beta a proposal is accepted at least once in 20 tries on average. */
 enum { CSFM_MAX_TRIES = 100 };
+
+/* Added to each class's labels when its share is guessed from them. */
+enum { CSFM_PSEUDO_LABELS = 5 };
 
 typedef struct {
     int64_t n_rows, n_classes;
@@ -24,6 +27,7 @@ typedef struct {
     csfm_loss loss;
     double cost, unlabeled_weight;
     double share_stiffness; /* holds the predicted shares near the labels', if there is no prior */
+    double tolerance;       /* of the last descent; see csfm_lbfgs_limits */
     int64_t n_restarts, n_rounds;
     bool stops_without_gain;
     csfm_tilt tilt;   /* training fills in its u, outputs, codes and round */

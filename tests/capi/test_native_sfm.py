@@ -39,7 +39,7 @@ def as_symbols(X):
 
 @contextmanager
 def native_fit(X, codes=None, weights=None, prior=None, options=0, **fields):
-    """Yield the status and the model's address. Without codes, only the generative model is fitted."""
+    """Yield the status and the model's address. Without codes, it is a generative model alone."""
     settings, batch, out = np.zeros(1, SETTINGS), Batch(X), np.ones(1, np.uintp)
     for name, value in fields.items():
         settings[name] = np.pad(value, (0, 8 - len(value))) if name == "n_hidden" else value

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -62,6 +63,8 @@ def _recipes():
     yield "sfm-ensemble", csfm.SFMClassifier(csfm.GMMEnsemble((1, 2))), "table", 3
     yield "sfm-gmm", csfm.SFMClassifier(gmm, n_rounds=1), "table", 3
     yield "sfm-gmm-paper", csfm.SFMClassifier(gmm, recipe="paper", n_rounds=1), "table", 3
+    frozen = FrozenEstimator(csfm.GMM(2, random_state=0).fit(draw("table", 3, seed=2)[0]))
+    yield "sfm-frozen-streamed", csfm.SFMClassifier(frozen), "table", 3
     yield "fisher-hmm", csfm.FisherScores(hmm), "sequences", 2
     yield "free-energy-lda", csfm.FreeEnergyScores(lda), "counts", 2
     yield "map-gmm", csfm.MAPClassifier(gmm), "table", 2
@@ -92,6 +95,8 @@ def fitted(name):
     y[12:] = None
     with warnings.catch_warnings(action="ignore"):
         model = clone(estimator).set_params(**settings).fit(X, y)
+        if name.endswith("-streamed"):
+            model.partial_fit(X[6:], y[6:])
     return model, draw(kind, n_classes, seed=1, n_rows=6)[0]
 
 
