@@ -18,7 +18,7 @@ Answer: TypeAlias = str | tuple[str, ...]
 
 MIN_QUEUED, MAX_QUEUED, N_HELD = 12, 96, 3
 N_LIKELIEST, N_REASONS, N_ALIKE = 10, 3, 12
-N_DOUBTFUL, N_SIMILAR, N_POINTS = 50, 240, 120
+N_DOUBTFUL, N_POINTS = 50, 120
 OTHER_ERRORS = (0.01, 0.02, 0.05, 0.1)
 SHARES_DELTA = 0.05
 
@@ -111,9 +111,6 @@ class Advisor:
         checked = set(rows[rows.duplicated()])
         ranked = self._labeler.doubtful(N_DOUBTFUL + len(checked)).tolist()
         return self._guess([row for row in ranked if row not in checked][:N_DOUBTFUL])
-
-    def similar(self, row: int) -> Indices:
-        return self._labeler.similar(row, N_SIMILAR)
 
     def guesses(self) -> Guesses:
         rows = np.flatnonzero(pd.isna(self._labeler.labels_))

@@ -155,9 +155,10 @@ class Session:
     def _check_view(self, view: Any) -> Json:
         if isinstance(view, dict):
             view = {name: value for name, value in view.items() if value is not None}
-            self._rows([view[name] for name in ("row", "like", "start") if name in view])
+            self._rows([view[name] for name in ("row", "like") if name in view])
+            start = view.get("start", 0)
             guess = view.get("guess", [])
             texts = [view.get("words", ""), *(guess if isinstance(guess, list) else [guess])]
-            if all(isinstance(text, str) for text in texts):
+            if type(start) is int and start >= 0 and all(isinstance(text, str) for text in texts):
                 return view
         raise ValueError("The request's view cannot be read.")

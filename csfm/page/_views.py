@@ -15,7 +15,7 @@ from csfm.page._advice import N_HELD, Advisor, Answer, Guess, Json, Queue, class
 from csfm.page._background import Background
 from csfm.page._document import Document
 
-N_RECENT, N_LISTED, N_IN_LIST, N_IN_GRID = 5, 100, 12, 24
+N_RECENT, N_LISTED, N_IN_LIST, N_IN_GRID, N_SIMILAR = 5, 100, 12, 24, 240
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Views:
         self._labeler, self._document = labeler, document
         self._advisor, self._background = Advisor(labeler, document), Background()
         self._search = lru_cache(maxsize=4)(document.search)
+        self._similar = lru_cache(maxsize=4)(labeler.similar)
         self._spare_rows = np.random.default_rng().permutation(len(labeler.labels_))
         self._signature: object = None
         self._queue: Queue | None = None
@@ -184,18 +185,19 @@ class Views:
         groups = {labels[code]: int(sizes[code]) for code in np.flatnonzero(sizes)}
 
         phrases, like, label = _phrases(request.get("words", "")), request.get("like"), None
-        rows: Indices | None = np.empty(0, dtype=np.int64)
+        rows: Indices = np.empty(0, dtype=np.int64)
         if phrases:
             rows = self._search(phrases)
         elif like is not None:
-            rows = self._background.latest(self._advisor.similar, like, once=True)
+            # This waits for no refit, but it would for the first reading of the rows.
+            rows = self._similar(like, N_SIMILAR) if self._queue else rows
         elif guesses and groups:
             label = as_answer(request.get("guess"))
             label = label if label in groups else max(groups, key=groups.__getitem__)
             rows = np.flatnonzero(codes == labels.index(label))
             sign = 1 if request.get("is_least_sure_first") else -1
             rows = rows[np.argsort(sign * guesses.confidence[rows], kind="stable")]
-        rows = np.empty(0, dtype=np.int64) if rows is None else rows[is_listed[rows]]
+        rows = rows[is_listed[rows]]
 
         size = N_IN_GRID if self._document.summary(0)[1] else N_IN_LIST
         start = request.get("start", 0) if request.get("start", 0) < len(rows) else 0

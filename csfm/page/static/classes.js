@@ -69,7 +69,7 @@ function drawRow(known) {
       "td",
       {},
       button("Merge into…", `Merge ${name} into another class`, () => merge(known)),
-      Object.assign(button("Split…", `Split ${name}`, () => split(known)), { disabled: !known.count }),
+      known.count ? button("Split…", `Split ${name}`, () => split(known)) : "",
     ),
   );
   row.dataset.label = name;

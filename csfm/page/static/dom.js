@@ -80,7 +80,8 @@ export function drawCells(parent, card, marks, size) {
     if (kind === "image") return image(card.row, name, size, `The image ${value}`);
     const className = value.length > 300 ? "text long" : "text";
     const text = element("p", { className, dir: "auto" }, ...highlighted(value, marks));
-    return element("div", {}, main.length > 1 ? element("p", { className: "name" }, name) : "", text);
+    const heading = main.length > 1 ? element("p", { className: "name" }, name) : "";
+    return element("div", {}, heading, text);
   });
   for (const { name, value } of card.cells.filter(({ kind }) => kind === "field")) {
     const cell = element("dd", { dir: "auto" }, ...highlighted(value, { ...marks, words: [] }));

@@ -18,8 +18,11 @@ function drawGoal({ goal, classes, alternatives }, isPoll) {
     if (goal) {
       fields.kind.value = goal.kind;
       fields[`${goal.kind}_confidence`].value = asPercent(1 - goal.delta);
-      if (goal.kind === "finish") fields.max_error.value = asPercent(goal.max_error);
-      else [fields.label.value, fields.recall.value] = [goal.label, goal.recall ? asPercent(goal.recall) : ""];
+    }
+    if (goal?.kind === "finish") fields.max_error.value = asPercent(goal.max_error);
+    if (goal?.kind === "find") {
+      fields.label.value = goal.label;
+      fields.recall.value = goal.recall ? asPercent(goal.recall) : "";
     }
     enableChosen();
   }
@@ -57,8 +60,8 @@ function drawResult(view, isPoll) {
     .toSorted((a, b) => b[1] - a[1])
     .map(([name, share, low, high]) => {
       const interval = `${percent(low, 1)} to ${percent(high, 1)}`;
-      const cells = [element("td", {}, element("bdi", {}, name)), figure(percent(share, 1)), figure(interval)];
-      return element("tr", {}, ...cells);
+      const heading = element("td", {}, element("bdi", {}, name));
+      return element("tr", {}, heading, figure(percent(share, 1)), figure(interval));
     });
   $("shares").tBodies[0].replaceChildren(...rows);
 }
@@ -92,4 +95,8 @@ export const goal = {
   draw: drawGoal,
   focus: () => $("goal").querySelector(":checked").focus(),
 };
-export const result = { element: $("result"), draw: drawResult, focus: () => $("result-title").focus() };
+export const result = {
+  element: $("result"),
+  draw: drawResult,
+  focus: () => $("result-title").focus(),
+};

@@ -57,7 +57,8 @@ function describe(view) {
     return nFound ? `Rows ${range} with these words. ${how}` : "No unanswered row has these words.";
   }
   if (!nFound && view.is_working) return "The model is working…";
-  if (listing.like) return `${nFound ? `Rows ${range}` : "No unanswered row is"} like: ${listing.like.text}`;
+  if (listing.like && !nFound) return "The rows that are most like it are all answered.";
+  if (listing.like) return `Rows ${range} like: ${listing.like.text}`;
   if (nFound) return `Rows ${range} guessed as ${labelText(listing.guess)}. ${how}`;
   return "No unanswered row has a guess. A search by words needs none.";
 }
@@ -65,6 +66,8 @@ function describe(view) {
 function draw(view, isPoll) {
   if (!isPoll || !listing?.rows.length) {
     listing = view.many;
+    // Past the end come the rows that were unticked, and one more Enter must not label them.
+    if (listing.start < start) target = null;
     [guess, start, current] = [listing.guess ?? guess, listing.start, 0];
     const marks = { keywords: view.keywords, phrases: listing.phrases };
     $("items").replaceChildren(...listing.rows.map((item, i) => drawItem(item, i, marks)));
@@ -109,9 +112,9 @@ async function confirm() {
   const [rows, unticked, label] = [rowsTicked(true), rowsTicked(false), answer()];
   // Only in the list of a guess does unticking say that the guess is wrong.
   const wrong = isSame(label, listing.guess) ? unticked : [];
-  const query = { start: listing.guess === null ? start + unticked.length : start };
-  if (listing.guess !== null) target = null;
-  const reply = await act({ action: "bulk", rows, label, wrong }, { query });
+  if (listing.guess === null) start += unticked.length;
+  else target = null;
+  const reply = await act({ action: "bulk", rows, label, wrong });
   if (!reply) return;
   const sentences = [
     `Labeled ${count(reply.n_taken, "row")} as ${labelText(label)}.`,
@@ -131,13 +134,16 @@ async function open() {
   const view = { screen: "row", row: listing.rows[current].row };
   try {
     const { card, keywords } = await (await send("api", { action: "view", view })).json();
-    enlarge(card, card.is_blind ? {} : { keywords, phrases: listing.phrases });
+    enlarge(card, { keywords, phrases: listing.phrases });
   } catch (error) {
     say(error.message, true);
   }
 }
 
-const focus = () => (boxes()[current] ?? document.activeElement)[boxes().length ? "focus" : "blur"]();
+function focus() {
+  if (boxes().length) boxes()[current].focus();
+  else document.activeElement.blur();
+}
 
 function endSearch(changes) {
   $("words").value = "";
@@ -159,7 +165,10 @@ $("previous-group").onclick = () => stepGroup(-1);
 $("next-group").onclick = () => stepGroup(+1);
 $("end-search").onclick = () => endSearch();
 $("like-item").onclick = () => endSearch({ like: listing.rows[current].row });
-$("more").onclick = () => show({ start: start + listing.size < listing.n_found ? start + listing.size : 0 });
+$("more").onclick = () => {
+  start += listing.size;
+  show();
+};
 $("confirm-many").onclick = confirm;
 $("choose-class").onclick = chooseClass;
 $("open").onclick = open;

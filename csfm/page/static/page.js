@@ -38,6 +38,7 @@ function drawWarnings(warnings) {
   const details = $("warnings");
   details.hidden = !warnings.length;
   if (!hasChanged(details, warnings)) return;
+  details.open = true;
   details.querySelector("summary").textContent = count(warnings.length, "warning");
   details.querySelector("ul").replaceChildren(...warnings.map((text) => element("li", {}, text)));
 }
@@ -54,9 +55,9 @@ async function undo() {
 function controlFor({ key, code }) {
   const shown = all("[data-key]").filter((control) => control.checkVisibility());
   const name = key === "Backspace" ? "u" : key.length === 1 ? key.toLowerCase() : key;
-  const position = /^[a-z]$/.test(name) ? null : code.match(/^(?:Key|Digit)(.)$/)?.[1].toLowerCase();
+  const position = code.match(/^(?:Key|Digit)(.)$/)?.[1].toLowerCase();
   const find = (wanted) => shown.find((control) => control.dataset.key === wanted);
-  return find(name) ?? find(position);
+  return find(name) ?? (/^[a-z]$/.test(name) ? undefined : find(position));
 }
 
 document.addEventListener("keydown", (event) => {

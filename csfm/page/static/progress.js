@@ -26,7 +26,8 @@ export function drawProgress({ goal, progress, classes }) {
 function describeGoal(goal) {
   if (!goal) return "No goal";
   if (goal.kind === "finish") return `Goal: at most ${percent(goal.max_error, 2)} wrong`;
-  return `Goal: find ${goal.recall === null ? "" : `${percent(goal.recall, 2)} of `}“${goal.label}”`;
+  const share = goal.recall === null ? "" : `${percent(goal.recall, 2)} of `;
+  return `Goal: find ${share}“${goal.label}”`;
 }
 
 function drawPlot(points, meaning) {
@@ -36,7 +37,8 @@ function drawPlot(points, meaning) {
   const [width, height] = [0, 1].map((axis) => Math.max(2, ...points.map((point) => point[axis])));
   const x = (value) => PLOT.left + ((PLOT.right - PLOT.left) * value) / width;
   const y = (value) => PLOT.bottom - ((PLOT.bottom - PLOT.top) * value) / height;
-  const text = (left, top, anchor, words) => svg("text", { x: left, y: top, "text-anchor": anchor }, words);
+  const text = (left, top, anchor, words) =>
+    svg("text", { x: left, y: top, "text-anchor": anchor }, words);
   const [lastX, lastY] = points.at(-1);
   plot.ariaLabel = `Plot of the ${meaning}: ${number(lastY)} after ${count(lastX, "label")}`;
   plot.replaceChildren(

@@ -23,7 +23,7 @@ let ticked = null; // its classes, once the person has changed them, where a row
 
 const isMultiLabel = () => session.view.is_multi_label;
 const isReview = () => session.screen !== "label";
-const marks = () => (card.is_blind ? {} : { words: card.words, keywords: session.view.keywords });
+const marks = () => ({ words: card.words, keywords: session.view.keywords });
 const chosen = () => ticked ?? classesOf(card.guess?.label ?? card.label);
 
 function neighbor(step) {
@@ -34,6 +34,7 @@ function neighbor(step) {
 function answer(label) {
   if (!card || session.isBusy) return;
   const isCorrection = card.label !== null || card.is_conflict;
+  $("warnings").open = false; // They have been seen, and the row needs the room.
   const body = { action: "label", row: card.row, label, is_correction: isCorrection };
   // In the history the corrected row stays in sight. The other lists go on to their next.
   const row = session.screen === "history" ? card.row : neighbor(+1);
@@ -74,8 +75,8 @@ function drawControls() {
   if (hasChanged($("choices"), card.row, keyed, card.guess)) {
     const buttons = keyed.map((known, index) => {
       const share = probabilities.has(known.name) ? percent(probabilities.get(known.name)) : "";
-      const description = element("span", { className: "description", dir: "auto" }, known.description);
-      const button = classButton(known, description, element("small", {}, share));
+      const note = element("span", { className: "description", dir: "auto" }, known.description);
+      const button = classButton(known, note, element("small", {}, share));
       button.style.setProperty("--share", share || "0%");
       giveKey(button, keys[index]);
       return button;
@@ -102,8 +103,8 @@ function drawControls() {
 
 function hint(classes) {
   if (!classes.length) return "There is no class yet. Press N, and name this row's class.";
-  if (card.is_skipped) return "This row was skipped, but only such rows can still lead to the goal.";
-  if (card.is_blind) return "This row was drawn at random to test the model, so no hint is shown.";
+  if (card.is_skipped) return "This row was skipped, but the goal now needs such rows.";
+  if (card.is_blind) return "This row is drawn at random to test the model: no guess shows.";
   if (card.is_conflict) return "The authors disagree. Your answer settles it.";
   return isMultiLabel() ? "Tick every class that holds, then press Enter." : "";
 }
@@ -144,7 +145,9 @@ function drawRows(list, rows) {
     });
     list.replaceChildren(...items);
   }
-  rows.forEach(({ row }, i) => (list.children[i].firstChild.ariaCurrent = String(row === card?.row)));
+  for (const [index, { row }] of rows.entries()) {
+    list.children[index].firstChild.ariaCurrent = String(row === card?.row);
+  }
 }
 
 function draw(view, isPoll) {
@@ -168,6 +171,7 @@ function draw(view, isPoll) {
   $("confirm").hidden = $("find-class").hidden = !card;
   $("keep").hidden = session.screen !== "doubtful" || !card;
   $("skip").hidden = $("like").hidden = isReview() || !card;
+  $("skip").disabled = card?.label !== null;
   $("like").disabled = Boolean(card?.is_blind);
   $("zoom").hidden = !card?.image;
   $("previous").hidden = $("next").hidden = !isReview() || !card;
@@ -179,9 +183,13 @@ function draw(view, isPoll) {
   $("list-side").hidden = !isReview() && !view.rows.length;
   $("list-side").classList.toggle("long", isReview());
   const isCut = view.n_listed > view.rows.length;
-  $("list-title").textContent = title + (isCut ? ` (${view.rows.length} of ${count(view.n_listed, "row")})` : "");
+  const extent = isCut ? ` (${view.rows.length} of ${count(view.n_listed, "row")})` : "";
+  $("list-title").textContent = title + extent;
   drawRows($("list"), view.rows);
-  if (isNew && isReview()) $("list").querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  const current = $("list").querySelector("[aria-current=true]");
+  if (isNew && isReview() && current) {
+    $("list").scrollTop = current.offsetTop - $("list").clientHeight / 2;
+  }
   $("reasons-side").hidden = !card?.reasons.length;
   drawRows($("reasons"), card?.reasons ?? []);
 }
