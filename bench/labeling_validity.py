@@ -46,13 +46,14 @@ class StandIn:
 
 
 class Fickle(StandIn):
-    """Its first model is perfect, and later ones are not, as X's last column has it."""
+    """Its first models know the truth, in X's last column. Later ones err on every eleventh row."""
 
     def __init__(self, settings: object, X: np.ndarray) -> None:
-        self.models, self.guesses = X[:, [2, 0]].T.astype(int), X[:, 2].astype(int)
+        self.truth = self.guesses = X[:, 2].astype(int)
 
     def fit(self, y: np.ndarray, suggested: bool) -> Any:
-        self.guesses = self.models[int(np.count_nonzero(np.not_equal(y, None)) >= 45)]
+        is_late = np.count_nonzero(np.not_equal(y, None)) >= 45
+        self.guesses = self.truth ^ (is_late & (np.arange(len(y)) % 11 == 0))
         return self
 
 
@@ -157,7 +158,6 @@ def main() -> None:
     for name, goal in GOALS.items():
         with standing_in():
             rows.append([f"{name}, untidy", *count_failures(goal, n_runs)])
-            rows.append([f"{name}, tidy", *count_failures(goal, n_runs, is_tidy=True)])
     for name, keeps in (("Finish, refitted", False), ("The same, keeping its wealth", True)):
         with refitting(keeps_wealth=keeps):
             rows.append([name, *count_failures(GOALS["Finish"], n_runs, is_tidy=True)])

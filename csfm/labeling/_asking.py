@@ -49,7 +49,7 @@ class Asking:
         rows = answers.without_copies(first[~is_claimed[first]])[:n]
 
         is_free = is_asked & ~is_claimed & ~answers.with_copies(np.append(first, blind))
-        is_free &= answers.originals == np.arange(len(is_free))
+        is_free &= np.isin(np.arange(len(is_free)), answers.without_copies(np.flatnonzero(is_free)))
         shared = self._choose_shared(answers, is_claimed, n)[: n - len(rows)]
         if (n_more := n - len(rows) - len(shared)) > 0:
             if plan:
@@ -112,6 +112,8 @@ class Asking:
             text += f" for at most {100 * goal.max_error:g}% of all the labels to be wrong."
         else:
             text += f" to prove a recall of {100 * (goal.recall or 1):g}%."
+        if plan.fit and plan.scarce:
+            text += f" It is still looking for more of {min(plan.scarce, key=str)!r}, which has few examples."
         if n_skipped := proof.n_open - len(plan.rows):
             text += f" The {n_skipped:,} skipped rows count as wrong."
         return Forecast(n_left, text, recall, self._advise(plan))

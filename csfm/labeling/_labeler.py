@@ -4,6 +4,7 @@ import getpass
 import os
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from csfm.labeling._report import Report, make_report
 from csfm.labeling._result import Result, make_result
 from csfm.labeling._shares import estimate_shares
 from csfm.labeling._spelling import read_answers, similar_class
-from csfm.labeling._table import export_rows, import_rows, table_of
+from csfm.labeling._table import export_rows, has_no_word, import_rows, table_of
 from csfm.project import DATA, EARLIER, Changes, Event, Project
 from csfm.stats import Acceptance, check_delta, check_rate, check_share
 
@@ -152,6 +153,7 @@ class Labeler(Explaining, Stored):
         with self.project.changing() as ledger:
             if not isinstance(store, Project):
                 self.project.attach(table_of(rows, spec.kinds, ids))
+            self._mark_blank_rows()
             if ledger.is_multi_label not in (None, multi_label):
                 raise ValueError(
                     f"The project's answers were given with multi_label={not multi_label}."
@@ -575,6 +577,10 @@ class Labeler(Explaining, Stored):
         if len(rows):
             self.project.add(kind, author, rows=self.project.numbers[rows].tolist(), **fields)
 
+    def _mark_blank_rows(self) -> None:
+        names = self.project.ledger.hashes.content_columns
+        self.project.mark_blank(partial(has_no_word, self._model.X, names))
+
     def _check_name(self, name: Any) -> Any:
         if (checked := read_answers([name], 1, False, self._marker)[0]) is None:
             raise ValueError(f"{name!r} means no label, and cannot name a class.")
@@ -622,6 +628,7 @@ class Labeler(Explaining, Stored):
         ):
             raise ValueError("its rows do not match its answers")
         self.project.use_rows(numbers)
+        self._mark_blank_rows()
         if fitted := state["fitted"]:
             answers = self.project.answers()
             classes = fitted.classes_.tolist()

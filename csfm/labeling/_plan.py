@@ -24,6 +24,10 @@ GUESS_PRIOR, RANK_PRIOR = ((-0.3, 1.05), (2.0, 30.0)), ((-5.0, 1.0), (0.1, 4.0))
 MIN_DOUBT = 1e-4
 # A class is being missed if the wrong guesses are estimated to hide over this share of it.
 MAX_MISSED = 0.15
+# A model cannot see the rows that it is surest to miss, so a goal aims at this part of that share.
+AIM = 2 / 3
+# A class with k examples, and fewer than this, is sought until PATIENCE / k labels bring no other.
+MIN_EXAMPLES, PATIENCE = 10, 600
 # A round bets on a little less than is needed, so that a few skipped or new rows do not end it.
 TARGET_SHARE = 0.75
 
@@ -134,15 +138,40 @@ class Plan:
         if not (isinstance(self.goal, Finish) and self.has_model and len(self.rows)):
             return self.rows[:0]
         sizes, missed, hidden = self.missed(self.final)
-        excess = missed - max_missed(self.goal.max_error) * sizes - 1
+        excess = missed - AIM * max_missed(self.goal.max_error) * sizes - 0.5
         promise = np.zeros(len(self.rows))
         for column in np.flatnonzero(excess > 0):
             order = np.argsort(-hidden[:, column], kind="stable")
             order = order[: hidden[order, column].cumsum().searchsorted(excess[column]) + 1]
             promise[order] += hidden[order, column]
-        return np.asarray(
-            self.rows[np.argsort(-promise, kind="stable")[: np.count_nonzero(promise)]]
+        for name, n_left in self.scarce.items():
+            chances = self.prediction.probabilities[self.rows, self.prediction.classes.index(name)]
+            order = np.argsort(-chances, kind="stable")[:n_left]
+            promise[order] += chances[order] + 1e-9
+        order = np.argsort(-promise, kind="stable")[: np.count_nonzero(promise)]
+        return np.asarray(self.rows[order])
+
+    @cached_property
+    def scarce(self) -> dict[Any, int]:
+        """The classes with too few examples to estimate anything by, and how long to look on."""
+        answers, classes = self.answers, self.prediction.classes
+        given = np.flatnonzero(~answers.is_open & (answers.turns != 0))
+        given = given[np.argsort(answers.turns[given].clip(0), kind="stable")]
+        n_from_data, patience = (
+            np.sum(answers.turns[given] < 0),
+            min(PATIENCE, len(answers.codes) // 3),
         )
+        counts, members, waits = (
+            answers.counts(classes, answers.codes[given]),
+            answers.members(classes),
+            {},
+        )
+        for column in np.flatnonzero((counts > 0) & (counts < MIN_EXAMPLES)):
+            last = np.flatnonzero(members[answers.codes[given], column])[-1]
+            waits[classes[column]] = patience // counts[column] - (
+                len(given) - max(last + 1, n_from_data)
+            )
+        return {name: int(wait) for name, wait in waits.items() if wait > 0}
 
     def draw(self, n: int, author: str) -> Indices:
         """Draw rows blind, and put that on record before anyone can answer them."""
@@ -232,7 +261,10 @@ class Plan:
             is_wrong, prior = answers.members([self.goal.label])[codes, 0], RANK_PRIOR
         else:
             is_wrong, prior = codes != answers.merged[guesses.astype(np.int64)], GUESS_PRIOR
-        return calibrate(scores[codes != UNLABELED], is_wrong[codes != UNLABELED], *prior)
+        scores, is_wrong = scores[codes != UNLABELED], is_wrong[codes != UNLABELED]
+        # Later models are more like today's. A search's score already tells how late it came.
+        weights = np.linspace(0, 1, len(scores) + 1)[1:] ** (2 if self.fit else 0)
+        return calibrate(scores, is_wrong, weights, *prior)
 
 
 def _score(doubts: Floats) -> Floats:

@@ -1,13 +1,16 @@
 """X as a project tells its rows apart, and as a model file holds it."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
+from csfm._base.arrays import Indices, Mask
 from csfm.encoders._encoding import count_rows
 from csfm.project import Table
 
@@ -40,6 +43,20 @@ def table_of(X: Any, kinds: Sequence[str], ids: Any) -> Table:
         ignored=named("ignored"),
         unused=[*identifiers, *(name for name in columns if name == getattr(ids, "name", None))],
     )
+
+
+def has_no_word(X: Any, names: Sequence[str], rows: Indices) -> Mask:
+    """Whether these rows have no letter and no digit in the named columns."""
+    if not (isinstance(X, list) or hasattr(X, "columns")):
+        return np.full(len(rows), False)
+    cells = pd.DataFrame({"X": [X[row] for row in rows]}) if isinstance(X, list) else X.iloc[rows]
+    is_blank = np.full(len(rows), True)
+    for name, column in cells.items():
+        if " ".join(str(name).split()) in names and is_blank.any():
+            is_blank &= [
+                not re.search(r"\w", str(cell)) for cell in column.astype(object).fillna("")
+            ]
+    return is_blank
 
 
 def number_repeats(names: Sequence[str]) -> list[str]:

@@ -13,6 +13,8 @@ from csfm.project._ledger import CONFLICT, REOPENED, Label, Ledger, classes_of
 
 # If equal rows are labeled differently more often than this, their cells do not decide the class.
 MAX_DISAGREEMENT = 0.1
+# Rows with nothing in them are equal by accident, and share an answer once so many agree.
+MIN_BLANK_ANSWERS = 3
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,10 @@ class Answers:
     turns: Indices  # in which the answers came; negative for the data's own labels
 
     @classmethod
-    def of(cls, ledger: Ledger, numbers: Indices, originals: Indices) -> Self:
+    def of(cls, ledger: Ledger, numbers: Indices, originals: Indices, is_blank: Mask) -> Self:
         merged, states = ledger.merged_codes(), ledger.states[numbers]
         by_number = merged[np.maximum(ledger.states, UNLABELED)]
-        codes, originals = _share(by_number[numbers], originals, states == CONFLICT)
+        codes, originals = _share(by_number[numbers], originals, states == CONFLICT, is_blank)
         by_number[numbers] = codes
         positions = np.full(len(by_number), -1)
         positions[numbers] = np.arange(len(numbers))
@@ -112,7 +114,9 @@ def _with_copies(is_marked: Mask, originals: Indices) -> Mask:
     return np.asarray(is_group_marked[originals])
 
 
-def _share(codes: Codes, originals: Indices, is_conflict: Mask) -> tuple[Codes, Indices]:
+def _share(
+    codes: Codes, originals: Indices, is_conflict: Mask, is_blank: Mask
+) -> tuple[Codes, Indices]:
     """Give copies their answer. Equal rows with different answers are no copies."""
     rows = np.flatnonzero(codes != UNLABELED)
     shared = np.full(len(codes), UNLABELED, dtype=np.int32)
@@ -123,5 +127,8 @@ def _share(codes: Codes, originals: Indices, is_conflict: Mask) -> tuple[Codes, 
         n_compared = np.count_nonzero(np.bincount(originals[rows]) > 1)
         is_split |= n_split > max(1, MAX_DISAGREEMENT * n_compared)
         originals = np.where(is_split, np.arange(len(codes)), originals)
-    is_alone = is_split | _with_copies(is_conflict, originals)
+    is_unsure = is_blank & (
+        np.bincount(originals[rows], minlength=len(codes))[originals] < MIN_BLANK_ANSWERS
+    )
+    is_alone = is_split | is_unsure | _with_copies(is_conflict, originals)
     return np.where(is_alone, codes, shared[originals]), originals

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csfm._base.arrays import Indices
+from csfm._base.arrays import Indices, Mask
 from csfm._base.labels import UNLABELED
 from csfm.project._answers import Answers
 from csfm.project._identity import NEW, Changes, Table, match_rows
@@ -31,6 +31,7 @@ class Project:
         self.path = path and path.absolute()
         self.changes = Changes()
         self.numbers = self._originals = np.empty(0, dtype=np.int64)
+        self._is_blank = np.empty(0, dtype=bool)
         self._lock, self._is_changing = threading.RLock(), False
         self._cached: tuple[Ledger, int, int, Answers] | None = None
         self._replay(events)
@@ -75,7 +76,10 @@ class Project:
         with self.reading() as ledger:
             state = ledger, len(self.events), len(ledger.labels)
             if self._cached is None or self._cached[:3] != state:
-                self._cached = *state, Answers.of(ledger, self.numbers, self._originals)
+                self._cached = (
+                    *state,
+                    Answers.of(ledger, self.numbers, self._originals, self._is_blank),
+                )
             return self._cached[3]
 
     def attach(self, table: Table, salt: str = "") -> None:
@@ -120,6 +124,13 @@ class Project:
             contents = numbers
         _, firsts, groups = np.unique(contents, return_index=True, return_inverse=True)
         self.numbers, self._originals, self._cached = numbers, firsts[groups], None
+        self._is_blank = contents == 0
+
+    def mark_blank(self, has_no_word: Callable[[Indices], Mask]) -> None:
+        """Ask which of the rows that have copies hold nothing but punctuation."""
+        repeated = np.flatnonzero(np.bincount(self._originals) > 1)
+        self._is_blank |= np.isin(self._originals, repeated[has_no_word(repeated)])
+        self._cached = None
 
     def note_data_labels(self, labels: Sequence[Label]) -> None:
         """Take the labels that the data hold. Each that has changed counts as a new answer."""

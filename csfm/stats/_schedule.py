@@ -9,9 +9,9 @@ from scipy.special import expit
 from csfm._base.arrays import Floats, Mask
 from csfm.stats._betting import draw_weights
 
-N_GROUPS, N_BISECTIONS = 40, 12
+N_GROUPS, N_BISECTIONS = 32, 9
 RISKS = np.array([0.05, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 0.97])
-N_NEWTON_STEPS = 25
+N_NEWTON_STEPS = 50
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class Schedule:
 
 
 def calibrate(
-    scores: Floats, is_wrong: Mask, prior: tuple[float, float], firmness: tuple[float, float]
+    scores: Floats,
+    is_wrong: Mask,
+    weights: Floats,
+    prior: tuple[float, float],
+    firmness: tuple[float, float],
 ) -> tuple[float, float]:
-    """Fit P(wrong) = sigmoid(a + b * score) to guesses that were made before their answers.
-
-    They come oldest first, and later ones weigh more, since their models are more like today's.
-    """
+    """Fit P(wrong) = sigmoid(a + b * score), with a ridge that draws (a, b) to the prior."""
     design = np.column_stack([np.ones(len(scores)), scores])
-    weights = np.square(np.arange(1, len(scores) + 1) / max(len(scores), 1))
     centre, penalty = np.array(prior), np.diag(firmness)
     found = centre
     for _ in range(N_NEWTON_STEPS):
@@ -38,7 +38,9 @@ def calibrate(
         gradient = design.T @ (weights * (rates - is_wrong)) + penalty @ (found - centre)
         curvature = (design.T * (weights * rates * (1 - rates))) @ design + penalty
         step = np.linalg.solve(curvature, gradient)
-        found = found - step / max(1, np.abs(design @ step).max(initial=0) / 2)
+        found = found - step / max(1, np.abs(design @ step).max(initial=0) / 4)
+        if np.abs(step).max() < 1e-5:
+            break
     return float(found[0]), max(float(found[1]), 0.1)
 
 

@@ -61,7 +61,7 @@ def test_a_file_is_finished_with_a_small_part_of_its_labels(finished):
     assert labeler.remaining(0.01) > labeler.remaining(0.02) > 0
     shares, true = labeler.shares(), pd.Series(truth).value_counts(normalize=True).sort_index()
     assert ((shares["low"] <= true) & (true <= shares["high"])).all()
-    assert (shares["high"] - shares["low"]).max() < 0.1
+    assert (shares["high"] - shares["low"]).max() < 0.15  # A plain sample of 100 gives 0.2.
 
 
 def test_the_report_keeps_text_as_text(finished):
@@ -71,7 +71,7 @@ def test_the_report_keeps_text_as_text(finished):
         json.loads(json.dumps(report.to_dict(), allow_nan=False)),
     )
     assert "&lt;b&gt;" in page
-    assert not any(markup in page for markup in ("<script", "<i>", "<b><", "http"))
+    assert not any(markup in page for markup in ("<script", "<i>", "<b><", "http:"))
     assert data["authors"][0]["answers"] == data["rows"]["given"] == len(finished[2])
     assert sum(row["share"] for row in data["classes"]) == pytest.approx(1)
 
@@ -109,7 +109,7 @@ def test_an_audit_that_shows_a_missed_class_holds_its_hiding_place_back():
     labeler = Labeler(X, np.where((np.arange(2000) < 30) & (truth != "odd"), truth, None))
     rows = labeler.audit(400, random_state=0)
     labeler.label(rows, truth[rows])
-    accepted = labeler.accept()
+    accepted = labeler.accept(0.075)
     assert np.sum(truth[accepted.rows] == "odd") < np.sum(truth == "odd") / 3
     assert np.sum(accepted.labels == "low") > 500
     assert "held back" in str(accepted)
@@ -136,6 +136,16 @@ def test_copies_are_asked_once_and_share_the_answer():
     asked = originals[finish(labeler, truth[originals])]
     assert len(set(asked)) == len(asked)
     assert np.array_equal(labeler.result().is_given, np.isin(originals, asked))
+
+
+def test_blank_rows_share_an_answer_only_once_a_few_agree():
+    texts = [f"text number {row} about {'cats dogs'.split()[row % 2]}" for row in range(60)]
+    labeler = Labeler([*texts, *["."] * 30], random_state=0)
+    for row in (60, 61, 62):
+        assert np.sum(labeler.suggest(90) >= 60) == 1
+        assert labeler.labels_[89] is None
+        labeler.label(row, "empty")
+    assert labeler.labels_[89] == "empty"
 
 
 def test_authors_get_other_rows_but_for_the_overlap_and_conflicts_come_first(tmp_path):

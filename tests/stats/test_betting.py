@@ -64,6 +64,6 @@ def test_calibration_is_a_weighted_logistic_regression():
     scores = rng.normal(size=500)
     is_wrong = rng.logistic(size=500) < 2 * scores - 1
     peer = LogisticRegression(C=1e9, tol=1e-9)
-    peer.fit(scores[:, None], is_wrong, sample_weight=(np.arange(1, 501) / 500) ** 2)
-    found = calibrate(scores, is_wrong, (0, 1), (1e-9, 1e-9))
+    peer.fit(scores[:, None], is_wrong, sample_weight=(weights := rng.random(500)))
+    found = calibrate(scores, is_wrong, weights, (0, 1), (1e-9, 1e-9))
     assert found == pytest.approx((peer.intercept_[0], peer.coef_[0, 0]), abs=1e-3)
