@@ -1,15 +1,18 @@
 """Whether Labeler.accept keeps its promise, and how many rows it accepts, after 100 labels."""
 
 import copy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import binomtest
 
 from bench.auto_suite import Record, load_sample, measure_sets, print_by_set, suite_arguments
+from bench.datasets import take
 from bench.labeling import at_random, teach
 from csfm import Labeler
-from csfm.labeling._audit import Audit
+from csfm.labeling._plan import MAX_MISSED
+from csfm.stats import Audit
 
 N_LABELS, N_AUDITED, MAX_ERROR, DELTA = 100, 300, 0.05, 0.1
 MIN_ROWS, N_LEAKY = 600, 12
@@ -21,13 +24,18 @@ def is_failure(rows: np.ndarray, labels: np.ndarray, y: np.ndarray) -> bool:
 
 def measure_audits(labeler: Labeler, y: np.ndarray, n_audits: int) -> Record:
     """Freeze the model once, and draw from its predictions again and again."""
-    frozen, answers = labeler._freeze(MAX_ERROR), copy.deepcopy(labeler._answers)
-    is_wrong = np.array(answers.classes)[frozen.predicted] != y[frozen.pool]
-    truth, results = answers.code_classes(y.tolist()), []
+    twin, results = copy.deepcopy(labeler), []
+    twin.audit(1, max_error=MAX_ERROR)
+    frozen = twin.project.ledger.open_audit.audit
+    predicted = twin.project.answers().names(frozen.predicted).astype(np.int32)
+    frozen = replace(frozen, predicted=predicted, drawn=frozen.drawn[:0], step=0)
+    is_wrong, members = predicted != y[frozen.pool], np.eye(y.max() + 2, y.max() + 1, dtype=bool)
     for seed in range(n_audits):
-        audit, codes = frozen.enlarged(N_AUDITED, seed), answers.codes.copy()
-        codes[audit.drawn] = truth[audit.drawn]
-        result = audit.accept(codes, np.array(answers.classes), MAX_ERROR, DELTA)
+        audit = frozen.enlarged(N_AUDITED, seed)
+        codes = np.where(np.equal(labeler.labels_, None), -1, y)
+        codes[audit.drawn] = y[audit.drawn]
+        is_held = audit.find_hiding(codes, members, MAX_MISSED)
+        result = audit.accept(codes, codes < 0, MAX_ERROR, DELTA, is_held=is_held)
         wrong_so_far = np.cumsum(is_wrong[codes[frozen.pool] < 0])
         sizes = np.arange(1, len(wrong_so_far) + 1)
         hindsight = sizes[wrong_so_far <= MAX_ERROR * sizes].max(initial=0)
@@ -44,12 +52,13 @@ def measure_leak(labeler: Labeler, y: np.ndarray) -> float:
     for seed in range(N_LEAKY):
         drawn = np.random.default_rng(seed).choice(pool, N_AUDITED, replace=False)
         labeler.label(drawn, y[drawn])
-        probabilities, classes = labeler._probabilities(pool), labeler.classifier_.classes_
+        classes = labeler.classifier_.classes_
+        probabilities = labeler.classifier_.predict_proba(take(labeler._model.X, pool))
         order = np.argsort(-probabilities.max(axis=1))
         predicted = classes[probabilities.argmax(axis=1)][order]
         audit = Audit(pool[order], predicted, drawn, MAX_ERROR, 1, 1)
         codes = np.where(np.equal(labeler.labels_, None), -1, y)
-        result = audit.accept(codes, np.arange(y.max() + 1), MAX_ERROR, DELTA)
+        result = audit.accept(codes, codes < 0, MAX_ERROR, DELTA)
         n_failures += is_failure(result.rows, result.labels, y)
         labeler.label(drawn, [None] * N_AUDITED)
     return float(binomtest(n_failures, N_LEAKY, DELTA, "greater").pvalue)

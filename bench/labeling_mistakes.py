@@ -12,7 +12,7 @@ from bench.auto_suite import Record, load_sample
 from bench.datasets import keep_labels
 from bench.labeling import run
 from csfm import Labeler
-from csfm.auto._reasons import find_disputed
+from csfm.auto._learner import DISPUTED_BELOW
 
 N_LABELS, SHARE = 200, 0.1
 
@@ -27,7 +27,10 @@ def measure_set(folder: Path, name: str, seeds: range) -> list[Record]:
         partial[flipped] = (y[flipped] + rng.integers(1, y.max() + 1, len(flipped))) % (y.max() + 1)
 
         labeler = Labeler(X, partial, random_state=seed)
-        ranked, disputed = labeler.doubtful(N_LABELS), find_disputed(labeler.classifier_)
+        ranked, disputed = (
+            labeler.doubtful(N_LABELS),
+            labeler.doubtful(N_LABELS, odds=DISPUTED_BELOW),
+        )
         codes, folds = (
             np.unique(partial[rows], return_inverse=True)[1],
             KFold(10, shuffle=True, random_state=seed),

@@ -140,9 +140,9 @@ def refitting(*, keeps_wealth: bool) -> Iterator[None]:
         return first if np.array_equal(first.guesses, fresh.guesses) else fresh
 
     floor = (lambda draws: draws.log_gain(draws.target)) if keeps_wealth else Draws.log_floor
-    with standing_in(Fickle), patch.object(_plan.Plan, "best", property(newest)):
-        with patch.object(Draws, "log_floor", floor):
-            yield
+    choice = patch.object(_plan.Plan, "best", property(newest))
+    with standing_in(Fickle), choice, patch.object(Draws, "log_floor", floor):
+        yield
 
 
 def count_failures(goal: Finish | Find, n_runs: int, **options: bool) -> tuple[int, float]:

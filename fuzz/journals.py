@@ -1,4 +1,4 @@
-"""Journals and a project's events: any bytes are read or refused, and what is read can be added to."""
+"""Journals and a project's events: any bytes are refused, or are read and can be added to."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +24,8 @@ PROJECT_EVENTS = [
     b'skip {"rows":[2]}\nundo {}\nrename {"pairs":[["a","c"]]}\n',
     b'goal {"max_error":0.2,"delta":0.1}\n',
     b'round {"sought":null,"target":1,"pool":[2,3,4],"labels":["b"],"guesses":[0,0,0]}\n',
-    b'draw {"round_event":7,"removed":[],"rows":[3],"chances":[0.3],"min_chance":0.3,"stake":0.1}\n',
+    b'draw {"round_event":7,"removed":[],"rows":[3],"chances":[0.3],'
+    b'"min_chance":0.3,"stake":0.1}\n',
     b'reopen {"rows":[1]}\n',
 ]
 

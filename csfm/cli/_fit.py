@@ -131,7 +131,10 @@ def _settled_labels(result: Result | None) -> list[Array]:
     if result is None:
         return []
     labels = result.labels.astype(object)
-    return [np.where(is_kept, labels, None) for is_kept in (result.is_given, result.is_accepted)]
+    return [
+        np.where(is_kept, labels, np.array(None))
+        for is_kept in (result.is_given, result.is_accepted)
+    ]
 
 
 def _compare_with_labels_only(data: Dataset, model: FileModel, predicted: Array) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from glob import escape
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -194,7 +194,11 @@ def _own_columns(data: Dataset) -> list[int]:
 
 
 def _make_labeler(arguments: Namespace, data: Dataset, project: Project) -> Labeler:
-    flags = vars(arguments) | {"method": "auto", "class_shares": None, "class_weights": None}
+    flags: dict[str, Any] = vars(arguments) | {
+        "method": "auto",
+        "class_shares": None,
+        "class_weights": None,
+    }
     classifier = choose_estimator(Namespace(**flags), data)
     apply_resources(classifier, arguments)
     y = None

@@ -113,7 +113,8 @@ class Asking:
         else:
             text += f" to prove a recall of {100 * (goal.recall or 1):g}%."
         if plan.fit and plan.scarce:
-            text += f" It is still looking for more of {min(plan.scarce, key=str)!r}, which has few examples."
+            name = min(plan.scarce, key=str)
+            text += f" It is still looking for more of {name!r}, which has few examples."
         if n_skipped := proof.n_open - len(plan.rows):
             text += f" The {n_skipped:,} skipped rows count as wrong."
         return Forecast(n_left, text, recall, self._advise(plan))

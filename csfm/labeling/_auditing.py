@@ -84,7 +84,8 @@ def draw_audit(
         prediction = model.predict(fit, rows)
         order, (labels, indices) = np.argsort(prediction.doubts, kind="stable"), prediction.guesses
         labels = list(map(project.ledger.current, labels))
-        audit = Audit(answers.numbers[rows[order]], indices[order], rows[:0], max_error, number, 0)
+        predicted = indices[order].astype(np.int32)
+        audit = Audit(answers.numbers[rows[order]], predicted, rows[:0], max_error, number, 0)
     audit = audit.enlarged(n, seed)
     names = "number", "step", "max_error", "pool", "predicted", "drawn"
     fields = {name: getattr(audit, name) for name in names}

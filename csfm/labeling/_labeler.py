@@ -38,9 +38,9 @@ from csfm.stats import Acceptance, check_delta, check_rate, check_share
 class Labeler(Explaining, Stored):
     """Label a few rows, and have the rest labeled with a guarantee.
 
-    Give it a goal, and label what ``suggest`` returns until ``is_done``. Without a goal, ``suggest``
-    and ``label`` only train a model, which ``audit`` and ``accept`` then test. The model is refitted
-    when it is next needed. Rows are always positions in X.
+    Give it a goal, and label what ``suggest`` returns until ``is_done``. Without a goal,
+    ``suggest`` and ``label`` only train a model, which ``audit`` and ``accept`` then test. The
+    model is refitted when it is next needed. Rows are always positions in X.
 
     A labeler may be used from several threads. It can be copied, pickled, or kept with
     ``csfm.save``; each of those holds X and the answers, and does not write to the store.
@@ -309,7 +309,7 @@ class Labeler(Explaining, Stored):
         -------
         DataFrame
             Its columns are ``row``, ``label``, ``author`` and ``time``. Labels that came with the
-            data have the author "(data)". Skips, undone answers and rows that are gone are left out.
+            data have the author "(data)". Skips, undone answers and missing rows are left out.
         """
         return self.project.history()
 
@@ -510,8 +510,8 @@ class Labeler(Explaining, Stored):
 
         With probability ``1 - delta``, at most a share ``max_error`` of these very rows have a
         wrong label. That holds however the training labels were chosen, and for every
-        ``max_error`` at once. It assumes only that the audit's answers are right. If the audit shows
-        that a class is being missed, the rows that may hide it are held back.
+        ``max_error`` at once. It assumes only that the audit's answers are right. If the audit
+        shows that a class is being missed, the rows that may hide it are held back.
 
         Parameters
         ----------

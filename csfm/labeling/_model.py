@@ -68,11 +68,11 @@ class Prediction:
             )
             return np.asarray(1 - chances.prod(axis=1))
         chances = self.probabilities[rows, members.argmax(axis=1)[codes]]
-        return np.asarray(1 - chances * members.any(axis=1)[codes])
+        return np.asarray(1 - chances * (members.sum(axis=1) > 0)[codes])
 
 
 class Model:
-    """One fit runs at a time. Each is a new object, so a model that the user holds never changes."""
+    """One fit runs at a time. Each is a new object, so one that the user holds never changes."""
 
     def __init__(self, settings: AutoClassifier, X: Any, is_multi_label: bool) -> None:
         self.settings, self.X, self.is_multi_label = settings, X, is_multi_label
@@ -155,11 +155,11 @@ class Model:
             return scores
 
     def suggest(self, fit: Fit | None, answers: Answers, is_free: Mask, n: int) -> Indices:
-        """Return the free rows that would teach the most. With no fit, the least like the labeled."""
+        """Return the free rows that would teach most; with no fit, those least like the labeled."""
         is_labeled = answers.training_codes != UNLABELED
         with self.lock:
             return self.learner.suggest(fit.classifier if fit else None, is_labeled, is_free, n)
 
     @staticmethod
     def _is_stale(fit: Fit, answers: Answers, growth: float) -> bool:
-        return fit.count_changes(answers) > growth * np.count_nonzero(fit.codes != UNLABELED)
+        return fit.count_changes(answers) > growth * int(np.sum(fit.codes != UNLABELED))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from csfm._base.arrays import Codes, Floats, Indices
+from csfm._base.arrays import Array, Codes, Floats, Indices
 from csfm._base.labels import UNLABELED
 from csfm.labeling._goals import Find, Finish, Goal
 from csfm.labeling._model import Fit, Model, Prediction
@@ -19,7 +19,8 @@ from csfm.stats import Schedule, calibrate, draw_rows, keyed_generator, schedule
 # The model is refitted when its labels have grown by these shares.
 GROWTH, SEARCH_GROWTH = 0.08, 0.02
 # The priors and their firmness for `calibrate`. A guess's score is the logit of the model's doubt,
-# which a model of suggested rows overstates a little. In a search it is the log of how early the row is ranked.
+# which a model of suggested rows overstates a little. In a search it is the log of how early the
+# row is ranked.
 GUESS_PRIOR, RANK_PRIOR = ((-0.3, 1.05), (2.0, 30.0)), ((-5.0, 1.0), (0.1, 4.0))
 MIN_DOUBT = 1e-4
 # A class is being missed if the wrong guesses are estimated to hide over this share of it.
@@ -120,7 +121,7 @@ class Plan:
         """Return the open rows, the likeliest error first."""
         return np.asarray(self.rows[np.argsort(-self.best.rates, kind="stable")])
 
-    def missed(self, option: Option) -> tuple[Floats, Floats, Floats]:
+    def missed(self, option: Option) -> tuple[Floats, Floats, Array]:
         """Estimate each class's size, and what the guesses hide of it: in all, and by row."""
         prediction, answers = self.prediction, self.answers
         members = answers.members(prediction.classes)

@@ -119,15 +119,16 @@ def _state(goal: Goal, answers: Answers, most_wrong: int, recalls: dict[Any, Any
     n_rows, n_open = len(answers.codes), int(answers.is_open.sum())
     confidence = f"With {100 * (1 - goal.delta):g}% confidence"
     if isinstance(goal, Find):
+        n_found = answers.counts([goal.label], answers.codes)[0]
         return (
-            f"The search is done: {answers.counts([goal.label], answers.codes)[0]:,} rows of "
-            f"{goal.label!r} are found, and {n_open:,} of {n_rows:,} rows are unread. {confidence}, "
-            f"at most {most_wrong:,} are missed, so the recall is {100 * (goal.recall or 1):g}% or more."
+            f"The search is done: {n_found:,} rows of {goal.label!r} are found, and {n_open:,} of "
+            f"{n_rows:,} rows are unread. {confidence}, at most {most_wrong:,} are missed, so the "
+            f"recall is {100 * (goal.recall or 1):g}% or more."
         )
     text = (
-        f"All {n_rows:,} rows have a final label: {n_rows - n_open:,} are given, and {n_open:,} are "
-        f"the model's. {confidence}, at most {most_wrong:,} of them ({100 * goal.max_error:g}% or "
-        "less) are wrong."
+        f"All {n_rows:,} rows have a final label: {n_rows - n_open:,} are given, and {n_open:,} "
+        f"are the model's. {confidence}, at most {most_wrong:,} of them are wrong, which is "
+        f"{100 * goal.max_error:g}% of all or less."
     )
     wanted = round(max(0.5, 0.95 - max_missed(goal.max_error)), 2)
     proved = [str(name) for name, (bound, _) in recalls.items() if bound >= wanted]

@@ -36,10 +36,10 @@ def estimate_shares(asking: Asking, delta: float) -> pd.DataFrame:
         audited, is_left = Audited.of(project, may_have_ended=True), answers.is_open.copy()
         audit, codes, is_open = audited.audit, answers.codes_by_number, audited.is_open
         is_left[answers.positions(audit.pool[is_open[audit.pool]])] = False
-        counts = [
+        sampled = [
             audit.count(codes, is_open, member, delta) for member in answers.members(classes).T
         ]
-        tables.append(count_unsampled(is_left) + counts)
+        tables.append(count_unsampled(is_left) + sampled)
     if proof.round and proof.round.rows and classes:
         is_left = answers.is_open & (proof.guesses == UNLABELED)
         tables.append(count_unsampled(is_left) + _count_by_draws(proof, answers, classes, delta))

@@ -56,8 +56,8 @@ def _import_event(event: Any, project: Project) -> None:
             for sheet in project.ledger.sheets:
                 project.add("merged", EARLIER, path=sheet, rows=rows, texts=labels)
         case {"event": "audit", "classes": list(classes)}:
-            names = "number", "step", "max_error", "delta", "pool", "drawn", "predicted"
-            project.add("audit", EARLIER, labels=classes, **{name: event[name] for name in names})
+            fields = "number", "step", "max_error", "delta", "pool", "drawn", "predicted"
+            project.add("audit", EARLIER, labels=classes, **{name: event[name] for name in fields})
         case {"event": "progress"}:
             pass  # a point of a plot, which is worked out anew
         case _:

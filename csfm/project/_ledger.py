@@ -158,11 +158,11 @@ class Ledger:
         blanks = {"states": UNLABELED, "data_codes": UNLABELED, "edited_at": 0, "turns": 0}
         for name, blank in (blanks | {"is_present": False, "is_skipped": False}).items():
             setattr(self, name, np.pad(getattr(self, name), (0, n_more), constant_values=blank))
-        hashes = {}
+        (names, key_columns, content_columns), hashes = columns, {}
         for name in ("ids", "keys", "contents"):
             hashes[name] = np.pad(getattr(self.hashes, name), (0, n_more))
             hashes[name][numbers] = unpack(arrays[name]).view(np.uint64)
-        self.hashes, self.salt = Hashes(*columns, **hashes), salt
+        self.hashes, self.salt = Hashes(names, key_columns, content_columns, **hashes), salt
         self.is_present[numbers], self.is_present[gone] = True, False
         self.edited_at[edited] = event.id
         self.is_settled = False

@@ -105,7 +105,7 @@ class Project:
                     getattr(known, name)[numbers[found]] != getattr(hashes, name)[found]
                 )
             if is_changed.any() or is_gone.any() or hashes.names != known.names:
-                digest = hashlib.sha256((hashes.ids ^ hashes.contents).astype("<u8"))
+                digest = hashlib.sha256((hashes.ids ^ hashes.contents).astype("<u8").data)
                 self.add(
                     "rows",
                     DATA,
@@ -204,7 +204,7 @@ class Project:
                 write_events(other, self.events)
         raise OSError(
             f"{self.path} was replaced by a copy that holds other work, so nothing more is saved. "
-            f"All that was answered here is in {rescued.name}. Keep one of the two, and start again."
+            f"All that was answered here is in {rescued.name}. Go on with one of the two."
         )
 
     def _replay(self, events: Iterable[Event]) -> None:

@@ -20,7 +20,7 @@ def count_from_sample(
     low = 1 - hypergeometric_bound(n_drawn - n_found, n_drawn, n_others, delta / 2)
     high = hypergeometric_bound(n_found + n_unanswered, n_drawn, n_others, delta / 2)
     rate = (n_found + guess * n_unanswered) / n_drawn
-    return n_others * np.array([np.clip(rate, low, high), low, high])
+    return np.array([np.clip(rate, low, high), low, high], dtype=np.float64) * n_others
 
 
 def count_from_draws(weights: Floats, max_weight: float, most: float, delta: float) -> Floats:

@@ -22,7 +22,8 @@ def blobs(sizes=(400, 400, 200), deviation=2.4):
 def finish(labeler, truth):
     asked = []
     while not labeler.is_done:
-        assert len(rows := labeler.suggest(10))
+        rows = labeler.suggest(10)
+        assert len(rows)
         labeler.label(rows, truth[rows])
         asked += rows.tolist()
     return asked
@@ -139,7 +140,7 @@ def test_copies_are_asked_once_and_share_the_answer():
 
 
 def test_blank_rows_share_an_answer_only_once_a_few_agree():
-    texts = [f"text number {row} about {'cats dogs'.split()[row % 2]}" for row in range(60)]
+    texts = [f"text number {row} about {['cats', 'dogs'][row % 2]}" for row in range(60)]
     labeler = Labeler([*texts, *["."] * 30], random_state=0)
     for row in (60, 61, 62):
         assert np.sum(labeler.suggest(90) >= 60) == 1
@@ -154,7 +155,8 @@ def test_authors_get_other_rows_but_for_the_overlap_and_conflicts_come_first(tmp
     north = Labeler(X, author="north", **settings)
     south = Labeler(X, author="south", overlap=0.2, **settings)
     first, second = north.suggest(20), south.suggest(20)
-    assert len(shared := np.intersect1d(first, second)) == 4
+    shared = np.intersect1d(first, second)
+    assert len(shared) == 4
     north.label(first, truth[first])
     south.label(second, np.where(second == shared[0], "other", truth[second]))
     assert north.conflicts().tolist() == [shared[0]] == north.suggest(5)[:1].tolist()

@@ -12,7 +12,7 @@ CHANCES = np.array([0.1, 0.15, 0.2, 0.25, 0.3])
 
 
 def every_path(is_wrong, target, n_draws):
-    """Yield each way to draw one row a batch, with its probability and the errors that it leaves."""
+    """Yield each way to draw one row a batch, its probability, and the errors that it leaves."""
     for path in product(range(5), repeat=n_draws):
         if len(set(path)) == n_draws:
             left = [1 - CHANCES[list(path[:step])].sum() for step in range(n_draws)]
