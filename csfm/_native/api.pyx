@@ -214,11 +214,11 @@ cdef class Handle:
         n, n_classes = len(terms), self.native.shape.n_classes
         addresses = np.empty(max(n, 1), np.uintp)
         cdef const csfm_term **pointers = <const csfm_term **>required(addresses, np.uintp, (n,))
-        for place, term in enumerate(terms):
+        for index, term in enumerate(terms):
             term.check_rows(model.width, model.numbers == NULL)
             if term.native.n_classes != n_classes:
                 raise ValueError("The model's arrays do not fit together.")
-            pointers[place] = &term.native
+            pointers[index] = &term.native
         self.kept += [terms, addresses, ensemble]
         self.native.kind, model.n_terms, model.terms = CSFM_AUTO, n, pointers
         model.weights = <const float *>required(ensemble.weights, np.float32, (n,))

@@ -83,10 +83,13 @@ class KeptRows(Stored):
         n_labeled, affordable = self.sizes[1], nbytes // self.row_bytes
         count = max(n_labeled, min(n_labeled + MAX_KEPT_UNLABELED, affordable))
         rows = np.sort(np.argsort(self.priorities)[:count])
-        arrays = {
-            name: getattr(self, name)[rows] for name in ("X", "codes", "weights", "priorities")
-        }
-        return replace(self, **arrays)
+        return replace(
+            self,
+            X=_round_cells(self.X[rows]),
+            codes=self.codes[rows],
+            weights=self.weights[rows],
+            priorities=self.priorities[rows],
+        )
 
     @property
     def row_bytes(self) -> int:
@@ -109,8 +112,8 @@ class StreamingEstimator(MarginEstimator):
     ) -> Self:
         """Learn from one more batch of rows, labeled or not, after ``fit`` or from nothing.
 
-        A stream that does not begin with ``fit`` keeps its labeled rows and up to 2,000 others
-        until it has 500 labels. A model that is saved before then holds those rows.
+        A stream that does not begin with ``fit`` keeps rounded copies of its labeled rows and of
+        up to 2,000 others until it has 500 labels. A model that is saved before then holds them.
 
         Parameters
         ----------
@@ -234,6 +237,15 @@ class StreamingEstimator(MarginEstimator):
         self._summary = (
             Summary.measure(X, fit.predicted, labels.n_classes, self.idf_) if is_linear else None
         )
+
+
+def _round_cells(X: Matrix) -> Matrix:
+    """Put dense columns on a grid of about 1/32 of their spread, so that no exact cell is kept."""
+    if sp.issparse(X) or not len(X):
+        return X
+    low, high = np.quantile(X[:: len(X) // 200 + 1], [0.1, 0.9], axis=0)
+    steps = np.ldexp(1.0, np.frexp(high - low)[1] - 7)
+    return np.where(high - low > 1e-140, np.round(X / steps) * steps, X).astype(X.dtype)
 
 
 def _highest(values: Floats) -> Indices:

@@ -28,13 +28,13 @@ static void add_encoding(csfm_context *ctx, const csfm_auto *model, int encoding
     else if (!csfm_failure(ctx))
         csfm_encode_counts(model->counts[encoding], rows, starts, starts + n + 1, values);
     int64_t n_scores = n * model->link.n_classes;
-    float *own = csfm_alloc_dirty(ctx, n_scores, sizeof(float));
+    float *term_scores = csfm_alloc_dirty(ctx, n_scores, sizeof(float));
     for (int64_t t = 0; t < model->n_terms && !csfm_failure(ctx); t++)
         if (model->encodings[t] == encoding &&
-            !csfm_evaluate_term(ctx, model->terms[t], &encoded, own))
+            !csfm_evaluate_term(ctx, model->terms[t], &encoded, term_scores))
             for (int64_t at = 0; at < n_scores; at++)
-                scores[at] += model->weights[t] * own[at];
-    csfm_free(ctx, own);
+                scores[at] += model->weights[t] * term_scores[at];
+    csfm_free(ctx, term_scores);
     csfm_free(ctx, values);
     csfm_free(ctx, starts);
 }

@@ -80,10 +80,10 @@ static void bracket_rows(void *data, int64_t begin, int64_t end, double *sums, v
     }
     for (int64_t k = 0; k < job->learner->n_brackets; k++) {
         const double *values = job->learner->brackets[k].values + begin;
-        double place = (double)k + 1;
+        double level = (double)k + 1;
         for (int64_t i = 0; i < end - begin; i++) {
-            last[i] = csfm_greater(last[i], values[i] >= 0 ? place : 0);
-            first[i] = csfm_lesser(first[i], values[i] >= 0 ? m : place);
+            last[i] = csfm_greater(last[i], values[i] >= 0 ? level : 0);
+            first[i] = csfm_lesser(first[i], values[i] >= 0 ? m : level);
         }
     }
     for (int64_t i = 0; i < end - begin; i++)

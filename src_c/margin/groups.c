@@ -38,11 +38,11 @@ static double normal_below(double x) {
 
 /* The least misfit, in nats, of two groups of equal spread whose mixture is standardised. */
 static double least_misfit(const double *histogram, double share) {
-    double n = 0, own_likelihood = 0, best = -INFINITY;
+    double n = 0, saturated = 0, best = -INFINITY;
     for (int bin = 0; bin < N_BINS; bin++)
         n += histogram[bin];
     for (int bin = 0; bin < N_BINS; bin++)
-        own_likelihood += histogram[bin] > 0 ? histogram[bin] * log(histogram[bin] / n) : 0;
+        saturated += histogram[bin] > 0 ? histogram[bin] * log(histogram[bin] / n) : 0;
     for (int k = 0; k < N_SEPARATIONS; k++) {
         double distance = sqrt(k * STEP / (share * (1 - share))), spread = sqrt(1 - k * STEP);
         double likelihood = 0, below = 0;
@@ -55,7 +55,7 @@ static double least_misfit(const double *histogram, double share) {
         }
         best = fmax(best, likelihood);
     }
-    return own_likelihood - best;
+    return saturated - best;
 }
 
 bool csfm_find_evener_shares(const csfm_balance *balance, const double *values, int64_t count,

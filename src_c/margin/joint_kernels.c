@@ -94,7 +94,7 @@ static void add_sparse(const csfm_rows rows, const csfm_joint_tile *tile,
 
 /* A vector of rows: their classes and costs, and the sums over p that both passes need. */
 typedef struct {
-    vd code, cost, own, squares; /* own = p_y */
+    vd code, cost, p_y, squares;
 } row_vector;
 
 ALWAYS_INLINE row_vector read_rows(const csfm_joint_problem *problem, const csfm_joint_tile *tile,
@@ -106,7 +106,7 @@ ALWAYS_INLINE row_vector read_rows(const csfm_joint_problem *problem, const csfm
     }
     for (int64_t c = 0; c < problem->n_classes; c++) {
         vd p = vd_load(tile->by_class + c * TILE + start);
-        rows.own = vd_select(rows.code == (double)c, p, rows.own);
+        rows.p_y = vd_select(rows.code == (double)c, p, rows.p_y);
         rows.squares += p * p;
     }
     return rows;
@@ -153,7 +153,7 @@ static void add_losses(const csfm_features *features, const csfm_joint_problem *
         vd log_total = softmax(tile, problem->n_classes, intercepts, start);
         row_vector rows = read_rows(problem, tile, start);
         vd_mask is_labeled = rows.code >= 0;
-        vd loss = vd_log(vd_select(is_labeled, boost - (boost - 1) * rows.own, rows.squares));
+        vd loss = vd_log(vd_select(is_labeled, boost - (boost - 1) * rows.p_y, rows.squares));
         loss = vd_select(is_labeled, loss, -0.5 * loss);
         for (int lane = 0; lane < VD_LANES && !problem->levels_off; lane++)
             if (is_labeled[lane]) {
@@ -179,7 +179,7 @@ static void write_slopes(const csfm_joint_problem *problem, const double *pulls,
     for (int64_t start = 0; start < tile->count; start += VD_LANES) {
         row_vector rows = read_rows(problem, tile, start);
         vd inverse = 1 / rows.squares, mean_pull = {0};
-        vd steepness = (boost - 1) * rows.own / (boost - (boost - 1) * rows.own) +
+        vd steepness = (boost - 1) * rows.p_y / (boost - (boost - 1) * rows.p_y) +
                        (problem->levels_off ? 0.0 : 1.0);
         for (int64_t c = 0; c < problem->n_classes; c++) {
             vd p = vd_load(tile->by_class + c * TILE + start);

@@ -206,9 +206,9 @@ static int list_matrices(const workload *work, int64_t min_cache_rows, route *ro
 }
 
 static int list_landmarks(const workload *work, int64_t solver, int64_t n_rows, route *routes) {
-    int64_t most = csfm_min(csfm_max(2 * work->n_labeled, USUAL_LANDMARKS), MAX_LANDMARKS);
+    int64_t wanted = csfm_min(csfm_max(2 * work->n_labeled, USUAL_LANDMARKS), MAX_LANDMARKS);
     routes[0] = largest(work, (route){solver, .n_rows = n_rows}, with_landmarks,
-                        csfm_min(n_rows, MIN_LANDMARKS), csfm_min(n_rows, most));
+                        csfm_min(n_rows, MIN_LANDMARKS), csfm_min(n_rows, wanted));
     return 1;
 }
 

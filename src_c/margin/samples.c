@@ -33,11 +33,11 @@ static inline bool picks_next(picker *p) {
     return true;
 }
 
-int64_t csfm_spread_rows(const double *weights, int64_t n_rows, int64_t most, int64_t *rows) {
+int64_t csfm_spread_rows(const double *weights, int64_t n_rows, int64_t max_count, int64_t *rows) {
     int64_t n_candidates = 0, count = 0;
     for (int64_t i = 0; i < n_rows; i++)
         n_candidates += weights[i] > 0;
-    picker p = start_picker(n_candidates, csfm_min(n_candidates, most), 0);
+    picker p = start_picker(n_candidates, csfm_min(n_candidates, max_count), 0);
     for (int64_t i = 0; i < n_rows; i++)
         if (weights[i] > 0 && picks_next(&p))
             rows[count++] = i;

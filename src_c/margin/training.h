@@ -142,9 +142,9 @@ bool csfm_rescale_trace(const csfm_training *training, csfm_trace *trace, double
 
 /* ---- samples.c ---- */
 
-/* Writes up to `most` rising rows of those whose weight is above 0, the same on every call, and
+/* Writes up to max_count rising rows of those whose weight is above 0, the same on every call, and
  * returns their number. */
-int64_t csfm_spread_rows(const double *weights, int64_t n_rows, int64_t most, int64_t *rows);
+int64_t csfm_spread_rows(const double *weights, int64_t n_rows, int64_t max_count, int64_t *rows);
 
 /* Returns `count` rising rows: `n_labeled` of the labeled ones and others, spread at random. */
 int64_t *csfm_draw_rows(csfm_scope *scope, const int32_t *codes, int64_t n_rows, int64_t n_labeled,

@@ -28,10 +28,10 @@ static void list_rows(void *data, int64_t begin, int64_t end, double *sums, void
     for (int64_t i = begin; i < end; i++) {
         if (job->a[i] + job->b[i] <= job->threshold)
             continue;
-        int64_t place = job->count++;
-        if (place >= CSFM_MOST_HEAVY)
+        int64_t index = job->count++;
+        if (index >= CSFM_MAX_HEAVY)
             return;
-        job->rows[place] = i;
+        job->rows[index] = i;
     }
 }
 
@@ -47,7 +47,7 @@ double csfm_find_heavy_rows(csfm_context *ctx, const csfm_qp *problem, int64_t n
     csfm_parallel_sum(ctx, (csfm_loop){n_rows, CSFM_LIGHT_GRAIN, 1, 0}, add_weights, &job, &total);
     job.threshold = HEAVY_FACTOR * (total / (double)n_rows);
     csfm_parallel_sum(ctx, (csfm_loop){n_rows, CSFM_LIGHT_GRAIN, 0, 0}, list_rows, &job, NULL);
-    heavy->count = job.count <= CSFM_MOST_HEAVY ? job.count : 0;
+    heavy->count = job.count <= CSFM_MAX_HEAVY ? job.count : 0;
     qsort(heavy->rows, (size_t)heavy->count, sizeof *heavy->rows, compare_rows);
     return total;
 }

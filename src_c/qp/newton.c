@@ -13,7 +13,7 @@ typedef struct {
     const csfm_qp *problem;
     csfm_solution *solution;
     double *point, *step, *sums;
-    double heavy_duals[CSFM_MOST_HEAVY];
+    double heavy_duals[CSFM_MAX_HEAVY];
     double width, damping;
     /* The line search: point is `fraction` of `step` from where the rounded objective was `base`.
      */
@@ -59,18 +59,18 @@ static void add_tiles(void *data, int64_t begin, int64_t end, double *sums, void
     const csfm_newton_kernels *vector = CSFM_PICK(job->ctx, csfm_newton_kernels);
     csfm_tile tile = {.size = job->size, .stride = job->stride, .columns = scratch};
     tile.row = tile.columns + job->stride * CSFM_TILE;
-    tile.most_curved = 2 + CURVED_PER_COLUMN * job->size / tiles_in_pass(job);
+    tile.max_curved = 2 + CURVED_PER_COLUMN * job->size / tiles_in_pass(job);
     for (int64_t index = begin; index < end; index++) {
         tile.first = index * job->spacing * CSFM_TILE;
         tile.count = csfm_min(CSFM_TILE, job->features->rows.n_rows - tile.first);
         set_shares(job, &tile);
         vector->load(job->features, &tile);
-        double *own_sums = sums;
+        double *search_sums = sums;
         for (const search *s = job->searches; s < job->searches + job->count; s++) {
             if (s->is_done)
                 continue;
-            vector->add(&tile, s->problem, s->point, s->width, s->solution->values, own_sums);
-            own_sums += job->n_sums;
+            vector->add(&tile, s->problem, s->point, s->width, s->solution->values, search_sums);
+            search_sums += job->n_sums;
         }
     }
 }
@@ -160,13 +160,13 @@ static void advance(const batch *job, search *s) {
         s->width *= csfm_clip(sqrt(target / 4 / rounding_gap), 0.25, 0.7);
 }
 
-static void run_passes(batch *job, int64_t spacing, int most_passes) {
+static void run_passes(batch *job, int64_t spacing, int max_passes) {
     job->spacing = spacing;
     for (search *s = job->searches; s < job->searches + job->count; s++) {
         s->base = INFINITY;
         s->is_done = false;
     }
-    for (int pass = 0; pass < most_passes && pass_over_rows(job); pass++)
+    for (int pass = 0; pass < max_passes && pass_over_rows(job); pass++)
         for (search *s = job->searches; s < job->searches + job->count; s++)
             if (!s->is_done)
                 advance(job, s);
@@ -252,7 +252,7 @@ int64_t csfm_newton_bytes(int64_t n_columns, int64_t n_problems, int n_threads) 
     lay_out(&job, n_columns);
     int64_t sums = n_problems * job.n_sums * (int64_t)sizeof(double);
     int64_t partials = csfm_min(csfm_max(4 * sums, CSFM_PARTIAL_BYTES), CSFM_MAX_PARTIALS * sums);
-    int64_t points = 2 * (n_problems + CSFM_MOST_HEAVY) * job.stride * (int64_t)sizeof(double);
+    int64_t points = 2 * (n_problems + CSFM_MAX_HEAVY) * job.stride * (int64_t)sizeof(double);
     return n_problems * (int64_t)sizeof(search) + sums + partials + points +
            n_threads * tile_bytes(&job);
 }

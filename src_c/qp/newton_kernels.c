@@ -125,8 +125,7 @@ static void add_hessian(const csfm_tile *tile, const double *curvatures, double 
         curved[n_curved] = i;
         n_curved += curvatures[i] > 0;
     }
-    int64_t n_used = csfm_min(n_curved, tile->most_curved), size = tile->size,
-            stride = tile->stride;
+    int64_t n_used = csfm_min(n_curved, tile->max_curved), size = tile->size, stride = tile->stride;
     double *row = tile->row;
     for (int64_t k = 0; k < n_used; k++) {
         double weight = curvatures[curved[k]] * n_curved / (double)n_used;
@@ -143,10 +142,10 @@ static void add_hessian(const csfm_tile *tile, const double *curvatures, double 
 
 static void add(const csfm_tile *tile, const csfm_qp *problem, const double *point, double width,
                 double *values, double *sums) {
-    _Alignas(64) double own_values[CSFM_TILE], duals[CSFM_TILE], curvatures[CSFM_TILE];
-    evaluate(tile, point, own_values);
-    memcpy(values + tile->first, own_values, (size_t)tile->count * sizeof(double));
-    add_losses(tile, problem, width, own_values, duals, curvatures, sums);
+    _Alignas(64) double tile_values[CSFM_TILE], duals[CSFM_TILE], curvatures[CSFM_TILE];
+    evaluate(tile, point, tile_values);
+    memcpy(values + tile->first, tile_values, (size_t)tile->count * sizeof(double));
+    add_losses(tile, problem, width, tile_values, duals, curvatures, sums);
     add_gradient(tile, duals, sums + CSFM_FIRST_VECTOR);
     add_hessian(tile, curvatures, sums + CSFM_FIRST_VECTOR + tile->stride);
 }

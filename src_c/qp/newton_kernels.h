@@ -15,7 +15,7 @@ enum { CSFM_LOSS, CSFM_ROUNDED_LOSS, CSFM_ROUNDING_GAP, CSFM_FIRST_VECTOR = 8 };
 typedef struct {
     int64_t first, count;    /* the rows held */
     int64_t size, stride;    /* columns plus one for the intercept; that, padded to whole vectors */
-    int64_t most_curved;     /* rows to put in the Hessian; they stand for any others */
+    int64_t max_curved;      /* rows to put in the Hessian; they stand for any others */
     double *columns;         /* size x CSFM_TILE, centred and scaled */
     double *row;             /* scratch, `stride` long */
     double share[CSFM_TILE]; /* a factor on each row's loss */

@@ -43,7 +43,7 @@ static void factorise(double *matrix, int64_t stride, int64_t size) {
  * heavy rows alone. `step` comes in as the step without them. */
 static void fit_heavy_rows(const csfm_qp *problem, const csfm_heavy_rows *heavy,
                            const double *values, double *duals, int64_t size, double *step) {
-    double norms[CSFM_MOST_HEAVY], worst = INFINITY;
+    double norms[CSFM_MAX_HEAVY], worst = INFINITY;
     for (int64_t k = 0; k < heavy->count; k++) {
         const double *point = heavy->whitened + k * heavy->stride;
         norms[k] = dot(point, point, size) + 1e-150;

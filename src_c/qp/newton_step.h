@@ -7,13 +7,13 @@
 
 #include "qp/qp.h"
 
-enum { CSFM_MOST_HEAVY = 256 };
+enum { CSFM_MAX_HEAVY = 256 };
 
 typedef struct {
     int64_t count, stride;
-    int64_t rows[CSFM_MOST_HEAVY]; /* in increasing order */
-    double *points;                /* count x stride: centred and scaled, then a 1 */
-    double *whitened;              /* scratch of the same size */
+    int64_t rows[CSFM_MAX_HEAVY]; /* in increasing order */
+    double *points;               /* count x stride: centred and scaled, then a 1 */
+    double *whitened;             /* scratch of the same size */
 } csfm_heavy_rows;
 
 typedef struct {

@@ -22,10 +22,10 @@ typedef struct {
     double *dual, *change;
     csfm_box *boxes;
     csfm_smo_rows active; /* all rows, until shrinking sets some aside */
-    int64_t *row_at;      /* the row at each place of `active` */
+    int64_t *row_at;      /* the row at each index of `active` */
     float *gathered[2];
     csfm_smo_extremes extremes;
-    double least_curvature;
+    double min_curvature;
 } smo_state;
 
 static bool reserve(smo_state *s) {
@@ -73,12 +73,12 @@ static void fetch_with_violators(smo_state *s, int64_t row) {
 }
 
 /* The problem's kernel values between one active row and all of them. */
-static const float *active_row(smo_state *s, int64_t place, int buffer) {
+static const float *active_row(smo_state *s, int64_t index, int buffer) {
     const bool *coupled = s->problem->coupled;
-    if (csfm_gram_wants_group(s->gram, s->row_at[place]))
-        fetch_with_violators(s, s->row_at[place]);
-    const float *row = csfm_gram_row(s->ctx, s->gram, s->row_at[place]);
-    bool is_coupled = coupled && coupled[s->row_at[place]];
+    if (csfm_gram_wants_group(s->gram, s->row_at[index]))
+        fetch_with_violators(s, s->row_at[index]);
+    const float *row = csfm_gram_row(s->ctx, s->gram, s->row_at[index]);
+    bool is_coupled = coupled && coupled[s->row_at[index]];
     if (!is_coupled && s->active.count == s->gram->n_rows)
         return row;
     float *out = s->gathered[buffer];
@@ -110,11 +110,11 @@ static void catch_up(smo_state *s) {
     }
 }
 
-static void set_slopes(smo_state *s, int64_t place) {
-    csfm_box box = s->boxes[s->row_at[place]];
-    double dual = s->dual[s->row_at[place]];
-    s->active.up[place] = dual >= box.high ? INFINITY : dual >= box.mid ? 1 : -1;
-    s->active.down[place] = dual <= box.low ? -INFINITY : dual <= box.mid ? -1 : 1;
+static void set_slopes(smo_state *s, int64_t index) {
+    csfm_box box = s->boxes[s->row_at[index]];
+    double dual = s->dual[s->row_at[index]];
+    s->active.up[index] = dual >= box.high ? INFINITY : dual >= box.mid ? 1 : -1;
+    s->active.down[index] = dual <= box.low ? -INFINITY : dual <= box.mid ? -1 : 1;
 }
 
 static void set_active_count(smo_state *s, int64_t count) {
@@ -139,7 +139,7 @@ static void activate_all(smo_state *s) {
         largest = csfm_greater(largest, diagonal);
         set_slopes(s, i);
     }
-    s->least_curvature = 1e-12 * largest + 1e-150;
+    s->min_curvature = 1e-12 * largest + 1e-150;
     set_active_count(s, s->gram->n_rows);
 }
 
@@ -172,22 +172,22 @@ static void shrink(smo_state *s) {
 }
 
 /* The next point at which the dual's slope changes, going up (+1) or down (-1) from a row's B. */
-static double breakpoint(const smo_state *s, int64_t place, double direction) {
-    csfm_box box = s->boxes[s->row_at[place]];
-    double dual = s->dual[s->row_at[place]];
+static double breakpoint(const smo_state *s, int64_t index, double direction) {
+    csfm_box box = s->boxes[s->row_at[index]];
+    double dual = s->dual[s->row_at[index]];
     return direction * (box.mid - dual) > 0 ? box.mid : direction > 0 ? box.high : box.low;
 }
 
-static double room(const smo_state *s, int64_t place, double direction) {
-    return fabs(breakpoint(s, place, direction) - s->dual[s->row_at[place]]);
+static double room(const smo_state *s, int64_t index, double direction) {
+    return fabs(breakpoint(s, index, direction) - s->dual[s->row_at[index]]);
 }
 
 /* Moves a row's B, landing exactly on its breakpoint if it reaches that, or all but reaches it. */
-static void move(smo_state *s, int64_t place, double direction, double step) {
-    double *dual = &s->dual[s->row_at[place]];
-    bool arrives = step >= (1 - 1e-12) * room(s, place, direction);
-    *dual = arrives ? breakpoint(s, place, direction) : *dual + direction * step;
-    set_slopes(s, place);
+static void move(smo_state *s, int64_t index, double direction, double step) {
+    double *dual = &s->dual[s->row_at[index]];
+    bool arrives = step >= (1 - 1e-12) * room(s, index, direction);
+    *dual = arrives ? breakpoint(s, index, direction) : *dual + direction * step;
+    set_slopes(s, index);
 }
 
 /* Raises the most promising B and lowers its best partner by as much, which keeps their sum. */
@@ -195,11 +195,11 @@ static void step_pair(smo_state *s) {
     const csfm_smo_rows *rows = &s->active;
     int64_t i = s->extremes.lowest_at;
     const float *row_i = active_row(s, i, 0);
-    int64_t j = s->vector->partner(rows, s->extremes, row_i, s->least_curvature);
+    int64_t j = s->vector->partner(rows, s->extremes, row_i, s->min_curvature);
     const float *row_j = active_row(s, j, 1);
     double slope = csfm_greater(rows->gradient[j] + rows->down[j] - s->extremes.lowest, 0);
     double curvature = rows->diagonal[i] + rows->diagonal[j] - 2.0 * row_i[j];
-    double step = csfm_lesser(slope / csfm_greater(curvature, s->least_curvature),
+    double step = csfm_lesser(slope / csfm_greater(curvature, s->min_curvature),
                               csfm_lesser(room(s, i, 1), room(s, j, -1)));
     move(s, i, 1, step);
     move(s, j, -1, step);
@@ -216,7 +216,7 @@ static void step_single(smo_state *s) {
     while (fall > rise && i + 1 < rows->count &&
            rows->gradient[i] + rows->down[i] != s->extremes.highest)
         i++;
-    double curvature = csfm_greater(rows->diagonal[i], s->least_curvature);
+    double curvature = csfm_greater(rows->diagonal[i], s->min_curvature);
     double step = csfm_lesser(csfm_greater(rise, fall) / curvature, room(s, i, direction));
     move(s, i, direction, step);
     const float *row = active_row(s, i, 0);

@@ -23,7 +23,7 @@ typedef struct {
                                 const float *second, double second_step);
     /* The row whose lowering gains most beside raising `lowest_at`, whose kernel row is given. */
     int64_t (*partner)(const csfm_smo_rows *rows, csfm_smo_extremes extremes, const float *row,
-                       double least_curvature);
+                       double min_curvature);
 } csfm_smo_kernels;
 
 CSFM_DECLARE_KERNELS(csfm_smo_kernels);

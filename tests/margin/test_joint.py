@@ -67,6 +67,21 @@ def test_the_core_finds_a_minimum_of_the_stated_cost(convert, n_classes, margin,
     assert np.abs(approx_fprime(weights.ravel(), cost_at)).max() < 1e-3
 
 
+def test_offsets_and_stiffness_change_the_cost_as_stated():
+    rng, (X, y) = np.random.default_rng(0), table(50, 3)
+    offsets, stiffness = rng.normal(size=(50, 3)), rng.uniform(0.5, 5, (7, 3))
+    given = y.astype(np.int32), np.ones(50), 0.0, False, np.full(3, 1 / 3), 0.0
+    weights, cost = descend(X, JointProblem(*given, offsets, stiffness), np.zeros(6), np.ones(6))
+
+    def cost_at(point):
+        W = point.reshape(7, 3)
+        chances = log_softmax(X @ W[:-1] + W[-1] + offsets, axis=1)
+        return np.sum(stiffness * W**2) / 2 - chances[np.arange(50), y].sum()
+
+    assert cost == pytest.approx(cost_at(weights))
+    assert np.abs(approx_fprime(weights.ravel(), cost_at)).max() < 1e-3
+
+
 def test_labeled_rows_without_a_margin_give_logistic_regression():
     X, y = table(100, 4)
     problem = JointProblem(y.astype(np.int32), np.full(100, 0.3), 0.0, False, np.full(4, 0.25), 0.0)

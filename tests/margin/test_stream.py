@@ -34,7 +34,8 @@ def test_a_young_stream_ends_at_the_whole_fit(kernel, n_classes):
     X, y = blobs(300, n_classes)
     whole, streamed = Efficient(kernel=kernel).fit(X, hide(y, 10)), Efficient(kernel=kernel)
     stream(streamed, X, hide(y, 10), 5)
-    assert_array_equal(streamed.predict_proba(X), whole.predict_proba(X))
+    assert_allclose(streamed.predict_proba(X), whole.predict_proba(X), atol=0.03)
+    assert X[0, 0].tobytes() not in pickle.dumps(streamed)
     assert_array_equal(streamed.transduction_, whole.transduction_[-60:])
 
 
