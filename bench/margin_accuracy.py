@@ -1,6 +1,7 @@
-"""EfficientMarginClassifier at its defaults beside balanced logistic regression.
+"""EfficientMarginClassifier at its defaults beside logistic regression.
 
-Labels are drawn at random, not stratified, and errors are on the unlabeled rows.
+Labels are drawn at random, not stratified, and errors are on the unlabeled rows. The peer's classes
+are balanced, except on the noisy tables, where it errs less without that.
 """
 
 import warnings
@@ -24,7 +25,7 @@ from bench.report import command_line, print_table
 from csfm import EfficientMarginClassifier
 
 MAX_ROWS = 1500
-# The defaults were chosen on other draws of the suite's 26 sets, and on none of the held-out ones.
+# The defaults were chosen on other draws of the suite's 26 sets and of the noisy tables.
 GROUPS = {
     "suite: two classes": "wbc wdbc heart pima spam mushroom ionosphere sonar spectf magic adult "
     "ssl_g241c ssl_g241n ssl_digit1 ssl_usps",
@@ -33,6 +34,8 @@ GROUPS = {
     "suite: more classes, text": "news4 webkb",
     "held out: two classes": "yeast_mips ssl_bci ssl_coil2",
     "held out: more classes": "glass breast_tissue yeast_brown labelme8 reuters_r8",
+    "noisy tables": "benefits climbers dengue hawks hmda leaf_flavia nmes_insurance school_track",
+    "held out: noisy tables": "chile_vote credit_spain hpc_jobs orange_juice",
 }
 SKEWED = ("spectf", "adult", "ssl_usps", "sms_spam")
 BALANCED = ("wdbc", "spam", "mushroom", "magic", "heart", "ssl_digit1")
@@ -44,7 +47,12 @@ Method = Callable[[Any, np.ndarray, np.ndarray], np.ndarray]
 @cache
 def read(folder: Path, name: str) -> tuple[Any, np.ndarray]:
     """Return what both methods see: numbers standardised, categories one-hot, counts as tf-idf."""
-    X, y = load(folder, name)
+    if (path := folder / "tables" / f"{name}.csv.gz").exists():
+        X = pd.read_csv(path, keep_default_na=False, na_values=[""])
+        y = np.unique(X.pop("label").astype(str), return_inverse=True)[1]
+        X = X.fillna(X.median(numeric_only=True))
+    else:
+        X, y = load(folder, name)
     if name == "mnist5k":
         return X.to_numpy(float) / 255, y
     if isinstance(X, pd.DataFrame):
@@ -56,9 +64,9 @@ def read(folder: Path, name: str) -> tuple[Any, np.ndarray]:
     return X if isinstance(X, np.ndarray) else TfidfTransformer().fit_transform(X), y
 
 
-def logistic(X: Any, few: np.ndarray, y: np.ndarray) -> np.ndarray:
-    model = LogisticRegression(class_weight="balanced", max_iter=300)
-    return model.fit(X[few >= 0], few[few >= 0]).predict(X)
+def logistic(class_weight: str | None) -> Method:
+    model = LogisticRegression(class_weight=class_weight, max_iter=300)
+    return lambda X, few, y: model.fit(X[few >= 0], few[few >= 0]).predict(X)
 
 
 def efficient(**arguments: Any) -> Method:
@@ -82,15 +90,15 @@ def measure(X: Any, y: np.ndarray, n_labels: int, method: Method, n_draws: int) 
 
 def compare(folder: Path, n_draws: int) -> pd.DataFrame:
     """Return the errors of each set, with few labels and with 100."""
-    regimes, methods = {"few": 20, "100": 100}, {"csfm": efficient(), "logistic": logistic}
-    errors = {
-        (group, name): {
-            f"{labels}: {who}": measure(*read(folder, name), n_labels, method, n_draws)[0]
-            for (labels, n_labels), (who, method) in product(regimes.items(), methods.items())
-        }
-        for group, names in GROUPS.items()
-        for name in names.split()
-    }
+    regimes, errors = {"few": 20, "100": 100}, {}
+    for group, names in GROUPS.items():
+        peer = logistic(None if "noisy" in group else "balanced")
+        cases = [*product(regimes.items(), {"csfm": efficient(), "logistic": peer}.items())]
+        for name in names.split():
+            errors[group, name] = {
+                f"{labels}: {who}": measure(*read(folder, name), n_labels, method, n_draws)[0]
+                for (labels, n_labels), (who, method) in cases
+            }
     return pd.DataFrame(errors).T.rename_axis(["group", "set"])
 
 
@@ -108,7 +116,7 @@ def balance_rows(folder: Path, n_draws: int) -> Iterator[list[object]]:
         "The defaults": efficient(),
         "Given the true class_prior": known_prior,
         "class_prior=[0.5, 0.5]": efficient(class_prior=[0.5, 0.5]),
-        "Logistic regression": logistic,
+        "Logistic regression": logistic("balanced"),
     }
     for variant, method in variants.items():
         skewed, balanced = (
