@@ -52,7 +52,7 @@ class Fickle(StandIn):
         self.truth = self.guesses = X[:, 2].astype(int)
 
     def fit(self, y: np.ndarray, suggested: bool) -> Any:
-        is_late = np.count_nonzero(np.not_equal(y, None)) >= 45
+        is_late = np.count_nonzero(np.not_equal(y, None)) >= 40
         self.guesses = self.truth ^ (is_late & (np.arange(len(y)) % 11 == 0))
         return self
 

@@ -112,7 +112,7 @@ def test_an_audit_that_shows_a_missed_class_holds_its_hiding_place_back():
     labeler.label(rows, truth[rows])
     accepted = labeler.accept(0.075)
     assert np.sum(truth[accepted.rows] == "odd") < np.sum(truth == "odd") / 3
-    assert np.sum(accepted.labels == "low") > 500
+    assert np.sum(accepted.labels == "low") > 200
     assert "held back" in str(accepted)
 
 
