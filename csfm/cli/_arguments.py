@@ -192,7 +192,7 @@ def _add_goal(parser: Parser) -> None:
     add = group.add_argument
     add("--recall", type=_share, metavar="SHARE", help="of them, to be found (default: 0.95)")
     _add_delta(add, None)
-    meaning = "classes to offer from the start"
+    meaning = "classes to offer from the start; with --text-model, their names give first guesses"
     add("--classes", type=lambda text: text.split(","), default=[], metavar="A,B", help=meaning)
 
 

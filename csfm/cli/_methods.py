@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from csfm._base.memory import read_memory_limit
+from csfm._base.spelling import match_class
 from csfm._base.threads import read_n_threads
 from csfm.auto import AutoClassifier
 from csfm.cli._class_flags import read_class_flags
@@ -32,6 +33,10 @@ def choose_estimator(arguments: Namespace, data: Dataset) -> Any:
         "both_strands": arguments.both_strands,
     }
     if arguments.method == "auto":
+        names = [name.strip() for name in getattr(arguments, "classes", ())]
+        can_read_names = arguments.text_model and "prose" in data.kinds.values()
+        if len(names) > 1 and can_read_names and not data.labels.separator:
+            settings["class_names"] = [match_class(name, data.labels.counts) for name in names]
         return AutoClassifier(**reading, **settings, guesses=data.guesses or None)
     if data.guesses or data.labels.separator:
         raise ValueError("--guesses and --multi-label need --method auto.")

@@ -29,7 +29,7 @@ COLUMN_FLAGS = ("ignore", "text", "number", "prose")
 FLAGS = (
     *COLUMN_FLAGS,
     *("target", "labels", "id", "unlabeled", "missing", "multi_label", "guesses"),
-    *("text_model", "image_model", "both_strands", "seed", "overlap"),
+    *("text_model", "image_model", "both_strands", "seed", "overlap", "classes"),
 )
 
 

@@ -83,7 +83,6 @@ def draw_audit(
         rows = np.flatnonzero(answers.is_open)
         prediction = model.predict(fit, rows)
         order, (labels, indices) = np.argsort(prediction.doubts, kind="stable"), prediction.guesses
-        labels = list(map(project.ledger.current, labels))
         predicted = indices[order].astype(np.int32)
         audit = Audit(answers.numbers[rows[order]], predicted, rows[:0], max_error, number, 0)
     audit = audit.enlarged(n, seed)

@@ -53,7 +53,7 @@ class Explaining:
         probabilities = self._model.predict(fit).probabilities[positions]
         labeled, held_out = self._model.learner.held_out(fit.classifier)
         found = pd.Index(labeled).get_indexer(positions)
-        probabilities[found >= 0] = held_out[found[found >= 0]]
+        probabilities[found >= 0] = fit.by_class(held_out[found[found >= 0]])
         return pd.DataFrame(probabilities, positions, fit.classes)
 
     def progress(self) -> Progress:

@@ -65,7 +65,8 @@ class Labeler(Explaining, Stored):
     overlap : float, default=0
         The share of the suggestions that repeat other authors' rows, to measure their agreement.
     multi_label : bool, default=False
-        Whether an answer is a list of classes. Labels are then given back as tuples.
+        Whether an answer is a list of classes. Labels are then given back as tuples, and y may
+        also be a table of 0 and 1 with a column for each class.
     classifier : AutoClassifier, optional
         Its settings are used, such as ``text_model``, ``guesses`` or ``memory_limit``.
     random_state : int, RandomState or Generator, optional
@@ -631,8 +632,7 @@ class Labeler(Explaining, Stored):
         self._mark_blank_rows()
         if fitted := state["fitted"]:
             answers = self.project.answers()
-            classes = fitted.classes_.tolist()
-            self._model.latest = Fit(answers.labels, answers.training_codes, classes, fitted)
+            self._model.latest = Fit.of(fitted, answers, answers.training_codes)
 
 
 def _check_goal(goal: object) -> None:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,6 +24,20 @@ class Fit:
     codes: Codes  # that it was trained on
     classes: list[Any]
     classifier: AutoClassifier | None  # None while the labels cannot train one
+    columns: Indices | None = None  # the class of each of its columns, if some have merged
+
+    @classmethod
+    def of(cls, classifier: AutoClassifier, answers: Answers, codes: Codes) -> Self:
+        """Guesses and the settings' class names may still use a class's former name."""
+        names = [answers.former_names.get(name, name) for name in classifier.classes_.tolist()]
+        classes = list(dict.fromkeys(names))
+        columns = np.array(list(map(classes.index, names))) if classes != names else None
+        return cls(answers.labels, codes, classes, classifier, columns)
+
+    def by_class(self, probabilities: Array) -> Array:
+        if self.columns is None:
+            return probabilities
+        return np.asarray(probabilities @ np.eye(len(self.classes))[self.columns])
 
     def count_changes(self, answers: Answers) -> float:
         """A new or renamed class counts as infinitely many."""
@@ -108,7 +122,7 @@ class Model:
                 )
             else:
                 return untrained
-        return replace(untrained, classes=classifier.classes_.tolist(), classifier=classifier)
+        return Fit.of(classifier, answers, codes)
 
     def predict(self, fit: Fit, rows: Indices | None = None) -> Prediction:
         """With no classifier, every row is guessed to be of the one class, or of none."""
@@ -126,7 +140,8 @@ class Model:
             for start in range(0, len(wanted) if fit.classifier else 0, BLOCK_ROWS):
                 assert fit.classifier
                 block = slice(start, start + BLOCK_ROWS)
-                probabilities[block] = self.learner.probabilities(fit.classifier, wanted[block])
+                found = self.learner.probabilities(fit.classifier, wanted[block])
+                probabilities[block] = fit.by_class(found)
             if self.is_multi_label and not fit.classes:
                 probabilities[:] = 0
             prediction = Prediction(list(classes), probabilities, self.is_multi_label)

@@ -105,8 +105,9 @@ class Plan:
     @cached_property
     def final(self) -> Option:
         """The guesses that would be the final labels if the goal were met now."""
-        is_by_round = self.proof.round and self.proof.n_open > self.proof.n_allowed
-        return self._options[0] if is_by_round and self.proof.holds else self.best
+        if self.proof.n_open <= self.proof.n_allowed:
+            return self._options[-1]
+        return self._options[0] if self.proof.holds else self.best
 
     def is_time_to_draw(self, batch_size: int) -> bool:
         """A search first asks for the likeliest rows, even where draws would cost no more."""

@@ -54,6 +54,7 @@ def make_result(asking: Asking) -> Result:
     model.fit(project.answers())
     is_done, plan = asking.is_done(), Plan(project, model, goal or Finish())
     answers, proof = plan.answers, plan.proof
+    is_done &= proof.holds  # Another author may have undone an answer meanwhile.
     labels, is_open = answers.names(answers.codes), answers.is_open
     labels[is_open] = _guess(asking, plan)[is_open]
     is_accepted, most_wrong, recalls = np.full(len(labels), False), None, {}
@@ -89,8 +90,7 @@ def _guess(asking: Asking, plan: Plan) -> Array:
         classes = [None if name == plan.sought else name for name in prediction.classes]
         others[:, classes.index(None)] = -1
         prediction = type(prediction)(classes, others, prediction.is_multi_label)
-    labels, indices = prediction.guesses
-    return np.asarray(np.fromiter(map(asking.project.ledger.current, labels), object)[indices])
+    return prediction.guessed_labels()
 
 
 def _find_recalls(plan: Plan, most_wrong: int) -> dict[Any, tuple[float | None, float | None]]:

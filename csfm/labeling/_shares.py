@@ -22,7 +22,7 @@ def estimate_shares(asking: Asking, delta: float) -> pd.DataFrame:
     with project.reading() as ledger:
         answers, has_audit = project.answers(), ledger.audit is not None
         proof = Proof.of(asking.goal or Finish(), ledger, answers)
-        columns = {ledger.current(name): column for column, name in enumerate(prediction.classes)}
+        columns = {name: column for column, name in enumerate(prediction.classes)}
     classes = sorted({*answers.classes_in(answers.codes), *columns} - {None})
 
     def count_unsampled(is_left: Mask) -> Floats:

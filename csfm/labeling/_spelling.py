@@ -23,8 +23,10 @@ def read_answers(answers: Any, n_rows: int, multi_label: bool, marker: Any) -> l
             classes, codes = find_classes(values[~is_unlabeled])
             labels[~is_unlabeled] = classes.astype(object)[codes]
         return list(labels.tolist())
-    if len(answers) != n_rows or isinstance(answers, pd.DataFrame):
+    if len(answers) != n_rows:
         raise ValueError(f"There must be a list of classes, or None, for each of {n_rows} rows.")
+    if isinstance(answers, pd.DataFrame | np.ndarray) and answers.ndim == 2:
+        answers = _list_classes(answers)
     lists = [None if pd.isna(answer) is True else answer for answer in answers]
     for answer in lists:
         if answer is not None and not pd.api.types.is_list_like(answer):
@@ -40,6 +42,16 @@ def read_answers(answers: Any, n_rows: int, multi_label: bool, marker: Any) -> l
     return [
         None if each is None else tuple(sorted({plain[name] for name in each})) for each in lists
     ]
+
+
+def _list_classes(table: Any) -> Any:
+    """Read scikit-learn's table of 0 and 1, in which a row with an unknown cell is unlabeled."""
+    flags = pd.DataFrame(table)
+    is_known = flags.isin([0, 1])
+    if not (is_known | flags.isna() | (flags == -1)).all(axis=None):
+        return flags.to_numpy()
+    rows = zip(flags.isin([1]).to_numpy(), is_known.all(axis=1), strict=True)
+    return [list(flags.columns[row]) if is_whole else None for row, is_whole in rows]
 
 
 def similar_class(name: str, classes: Iterable[object]) -> str | None:

@@ -25,6 +25,7 @@ class Answers:
     positions_by_number: Indices  # -1 for a row that is gone
     originals: Indices  # the first row that equals each, if they share their answers
     labels: list[Label]
+    former_names: dict[Any, Any]
     merged: Codes  # from the ledger's codes to those used here
     codes: Codes
     codes_by_number: Codes
@@ -47,6 +48,7 @@ class Answers:
             positions_by_number=positions,
             originals=originals,
             labels=list(ledger.labels),
+            former_names=dict(ledger.former_names),
             merged=merged,
             codes=codes,
             codes_by_number=by_number,

@@ -182,6 +182,8 @@ def test_rows_with_several_labels_are_finished():
     assert len(finish(labeler, truth)) < 200
     assert np.mean(labeler.result().labels != truth) <= 0.05
     assert labeler.shares()["estimate"].tolist() == pytest.approx([0.5, 0.5], abs=0.03)
+    flags = pd.DataFrame({"x": [1, 0, 1] + [-1] * 597, "y": [1, 0, -1] + [-1] * 597})
+    assert Labeler(X, flags, multi_label=True).labels_[:3].tolist() == [("x", "y"), (), None]
     with pytest.raises(ValueError, match="list of classes"):
         labeler.label([0], ["x"])
 
@@ -196,7 +198,20 @@ def test_another_sources_answers_are_audited_from_no_label_and_never_called_give
     assert len(labeler.accept().rows) > 600
     labeler.end_audit()
     labeler.goal = Finish()
+    labeler.rename({"a": "first"})
+    truth[truth == "a"] = "first"
     assert len(finish(labeler, truth)) < 150
+    assert set(labeler.result().labels) == set(labeler.probabilities([0])) == set(truth)
+
+
+def test_the_names_of_the_classes_are_enough_to_start():
+    truth = np.array(["refund", "parcel"], dtype=object)[np.arange(300) % 2]
+    texts = [f"please see to my {name} with the number {row}" for row, name in enumerate(truth)]
+    classifier = AutoClassifier(class_names=["refund", "parcel"])
+    labeler = Labeler(texts, classifier=classifier, random_state=0)
+    rows = labeler.audit(100)
+    labeler.label(rows, truth[rows])
+    assert len(labeler.accept().rows) == 200
 
 
 @pytest.mark.parametrize(
