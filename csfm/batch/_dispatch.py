@@ -1,5 +1,6 @@
 """Running tasks on threads where those serve, and otherwise through joblib."""
 
+import gc
 import os
 import threading
 from collections.abc import Generator, Iterator
@@ -111,6 +112,7 @@ def _start_all(n_workers: int) -> None:
 
 def _start_worker(parent: int, initializer: Any, arguments: tuple[Any, ...]) -> None:
     end_with_parent(parent)
+    gc.freeze()  # A worker may collect every second, and need not look at the libraries each time.
     if initializer is not None:
         initializer(*arguments)
 

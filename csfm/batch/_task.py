@@ -1,11 +1,14 @@
 """One job, as a worker runs it."""
 
 import copy
+import pickle
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from joblib.externals.loky.backend.reduction import dumps
 from sklearn import config_context
 
 from csfm._base.warnings import collecting
@@ -17,6 +20,20 @@ class Outcome:
     position: int
     result: Any  # what the work returned, or the exception that it raised
     warnings: list[tuple[type[Warning], str]]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle it whole. joblib would pickle each array apart, which takes half a small fit."""
+        fields = self.position, self.result, self.warnings
+        return _load_outcome, (bytes(dumps(fields, reducers={np.memmap: _reduce_as_array})),)
+
+
+def _load_outcome(pickled: bytes) -> Outcome:
+    return Outcome(*pickle.loads(pickled))
+
+
+def _reduce_as_array(mapped: Any) -> Any:
+    """joblib maps a job's large arrays from files that it will delete, and a model may hold one."""
+    return np.asarray(mapped).__reduce__()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import sklearn
 from batch.jobs import assert_fitted_as_alone, make_hasty_job, make_job
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -81,6 +81,18 @@ def test_a_job_that_kills_its_worker_or_will_not_pickle_fails_alone():
     assert "pickle" in str(results[4])
     for position in set(range(16)) - {2, 3, 4}:
         assert_fitted_as_alone(results[position], jobs[position])
+
+
+def test_a_model_that_holds_a_large_x_comes_back_with_a_plain_copy():
+    class Keeper(BaseEstimator):
+        def fit(self, X):
+            self.X_, self.was_mapped_ = X, isinstance(X, np.memmap)
+
+    X = np.random.default_rng(0).normal(size=(50_000, 4))
+    for model in fit_many([(Keeper(), X)] * 2, n_jobs=2):
+        assert model.was_mapped_
+        assert type(model.X_) is np.ndarray
+        np.testing.assert_array_equal(model.X_, X)
 
 
 def test_named_jobs_give_named_results():
