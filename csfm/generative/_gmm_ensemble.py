@@ -115,7 +115,7 @@ class GMMEnsemble(GMM):
     _stored_as = {"ensemble": "_ensemble"}
     _defaults = {
         "default": Defaults(
-            12, scales_cost=True, sampler="exact", unlabeled_weight=0.5, tolerance=1e-4
+            12, scales_cost=True, sampler="exact", unlabeled_weight=0.5, tolerance=1e-5
         )
     }
 

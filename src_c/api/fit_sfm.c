@@ -17,7 +17,7 @@ static model_defaults defaults_for(int64_t kind, int64_t n_classes) {
     switch (kind) {
     case CSFM_GMM_ENSEMBLE:
         return (model_defaults){
-            12 * sqrt((double)(n_classes - 1)), 0.5, 0, 1e-4, CSFM_SAMPLER_EXACT, 0};
+            12 * sqrt((double)(n_classes - 1)), 0.5, 0, 1e-5, CSFM_SAMPLER_EXACT, 0};
     case CSFM_GMM:
         return (model_defaults){10, 0.3, 0, 1e-6, CSFM_SAMPLER_EXACT, 5};
     default:
@@ -146,7 +146,7 @@ static bool train(csfm_call *call, csfm_model *model, const csfm_dataset *data,
         return false;
     out->mean_features = out->u + n_features * model->shape.n_outputs;
     csfm_labels labels = {data->rows.n_rows, data->n_classes, data->codes, data->weights,
-                          data->class_prior};
+                          data->class_prior ? model->class_shares : NULL};
     return !csfm_train(&call->ctx, &generative, &labels, &training, out);
 }
 
@@ -158,12 +158,13 @@ static bool count_labels(csfm_call *call, csfm_model *model, const csfm_dataset 
     for (int64_t row = 0; row < data->rows.n_rows; row++)
         if (data->codes[row] >= 0)
             counts[data->codes[row]] += data->weights ? data->weights[row] : 1;
+    const double *sizes = data->class_prior ? data->class_prior : counts;
     for (int64_t c = 0; c < data->n_classes; c++)
-        total += counts[c];
+        total += sizes[c];
     model->class_shares = fit->class_shares = counts + data->n_classes;
     fit->has_class_prior = data->class_prior != NULL;
     for (int64_t c = 0; c < data->n_classes; c++)
-        fit->class_shares[c] = data->class_prior ? data->class_prior[c] : counts[c] / total;
+        fit->class_shares[c] = sizes[c] / total;
     return true;
 }
 
@@ -215,8 +216,8 @@ int csfm_api_fit_sfm(const csfm_fit_options *options, const csfm_dataset *data,
     if (csfm_require(&call, settings_valid(&settings)) &&
         csfm_expect_steps(&call, csfm_generative_steps(&fit->settings) + 2 + settings.n_rounds) &&
         drop_weightless_rows(&call, &kept) && csfm_fit_generative(&call, model, true) &&
-        train(&call, model, &kept, training_of(&settings, usual)) &&
-        count_labels(&call, model, data))
+        count_labels(&call, model, data) &&
+        train(&call, model, &kept, training_of(&settings, usual)))
         label_rows(&call, fit, data);
     fit->n_trained_rows = kept.rows.n_rows;
     fit->peak_memory = call.ctx.peak;

@@ -93,7 +93,7 @@ def test_the_default_fit_has_pythons_bits(kind, model, make, n_classes, tmp_path
 @pytest.mark.parametrize(("kind", "model", "make"), MODELS)
 def test_every_setting_reaches_the_fit(kind, model, make, number, sampler):
     X, y = make(80, 3)
-    few, weights, prior = hide(y, 2), np.arange(80.0) % 5, np.array([0.25, 0.25, 0.5])
+    few, weights, prior = hide(y, 2), np.arange(80.0) % 5, np.array([0.7, 0.2, 0.1])
     sizes = [2, 3] if kind == 0 else [3]
     of_lda = {"topic_prior": 0.2, "word_prior": 0.3, "learn_word_prior": True} if kind == 2 else {}
     model = type(model)(sizes if kind == 0 else 3, max_iter=15, tol=0, **of_lda)
