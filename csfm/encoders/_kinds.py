@@ -55,6 +55,7 @@ _NUMERIC = Number, Decimal, np.bool_
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|key|row|no\.?|nr\.?|#|unnamed: 0|)|.*[a-z](Id|ID)"
 )
+_TIME_NAME = re.compile(r"(?i)(?<![a-z])(date|day|year|time|timestamp|created|updated)(?![a-z])")
 _SEQUENCE = re.compile(r"[A-Z]{30,}\*?|[ACGTUN]{12,}|[acgtun]{12,}")
 _NUMBER = re.compile(r"(?!0\d|\d{16})[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _NUMERAL = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
@@ -181,6 +182,8 @@ def _kind_of_numbers(name: Any, values: Floats) -> str:
         return "constant"
     head = known[:SAMPLE_VALUES]
     if not isinstance(name, str) or np.any(np.floor(head) < head):
+        return "number"
+    if _TIME_NAME.search(name) and not _is_named_id(name):  # Times rise, and may be long.
         return "number"
     sample = known[:SAMPLE_ROWS]
     n_values = len(np.unique(sample))

@@ -80,6 +80,12 @@ def test_column_types(cells, kind):
     assert kind_of(cells) == kind
 
 
+def test_rising_numbers_under_the_name_of_a_time_are_used():
+    frame = pd.DataFrame({"due date": 45_301 + 5 * np.arange(N_ROWS), "size": NOISE})
+    frame["created_at"] = 86_400 * frame["due date"]
+    assert set(TableEncoder().fit(frame).column_kinds_.values()) == {"number"}
+
+
 def test_booleans_may_come_back_as_text():
     frame = pd.DataFrame({"flag": pd.Series([None, *(TRUTH[1:] > 0).tolist()], dtype=object)})
     encoder = TableEncoder().fit(frame)

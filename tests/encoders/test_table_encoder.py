@@ -63,12 +63,12 @@ def test_what_a_column_is_taken_for(cells, kind):
 
 
 def test_a_column_that_counts_is_used_if_it_is_named_or_alone():
-    frame = pd.DataFrame({"year": np.arange(N_ROWS), "size": NOISE})
-    with pytest.warns(DataWarning, match="'year' of X is left out as an identifier"):
+    frame = pd.DataFrame({"turn": np.arange(N_ROWS), "size": NOISE})
+    with pytest.warns(DataWarning, match="'turn' of X is left out as an identifier"):
         assert TableEncoder().fit_transform(frame).shape[1] == 1
-    kinds = {"year": "number", "size": "ignored"}
+    kinds = {"turn": "number", "size": "ignored"}
     assert TableEncoder(column_kinds=kinds).fit(frame).column_kinds_ == kinds
-    assert TableEncoder().fit(frame[["year"]]).column_kinds_ == {"year": "number"}
+    assert TableEncoder().fit(frame[["turn"]]).column_kinds_ == {"turn": "number"}
 
 
 @pytest.mark.parametrize(
