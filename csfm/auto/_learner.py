@@ -1,6 +1,7 @@
 """Many fits to the same rows, as labels come in."""
 
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from weakref import ref
@@ -112,7 +113,12 @@ class Learner:
                         rows, features, is_labeled, is_free, n, context.memory_limit
                     )
             else:
-                rows = classifier._diagnostics.suggest(n, context.memory_limit, is_free)
+                found = classifier._diagnostics
+                if isinstance(found, Diagnostics) and self._pool.fine_encodings:
+                    rows = np.append(found.candidates, found.labeled)[: len(found.features)]
+                    features = self._embed(context, rows, classifier.view_weights_)
+                    found = replace(found, features=features)
+                rows = found.suggest(n, context.memory_limit, is_free)
         # The model offers only so many, and the rest come at random.
         others = np.setdiff1d(np.flatnonzero(is_free), rows, assume_unique=True)
         others = np.random.default_rng(self._seed).choice(others, n - len(rows), replace=False)
@@ -238,4 +244,4 @@ class Learner:
         self, context: Context, rows: Indices, weights: dict[str, float] | None = None
     ) -> Array:
         batches = self._pool.batches_of(context, self._data.X, rows, self._data.footprint.row_bytes)
-        return self._pool.embed(context, batches, weights)
+        return self._pool.embed_finely(context, batches, weights)

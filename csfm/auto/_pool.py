@@ -117,6 +117,31 @@ class Pool:
             part *= np.sqrt(share / sum(shares))
         return np.hstack(parts)
 
+    def embed_finely(
+        self, context: Context, batches: list[EncodedRows], weights: dict[str, float] | None = None
+    ) -> Array:
+        """Add the topics and embeddings themselves, which tell many small classes apart.
+
+        Texts could be read back from these features, so no model stores them.
+        """
+        features, encodings = self.embed(context, batches, weights), self.encoder.encodings
+        if not self.fine_encodings:
+            return features
+        views = [placed for placed in self.views if encodings[placed.encoding] not in ENCODINGS]
+        share = sum((weights or {}).get(p.description, 0) + 1 / len(self.views) for p in views)
+        parts = [features]
+        for index in self.fine_encodings:
+            space = self.spaces[index]
+            variance = space.variances.sum() * len(self.fine_encodings)
+            points = (batches[index].rows - space.mean) @ space.axes
+            parts.append(points * np.float32(np.sqrt(share / (variance + 1e-9))))
+        return np.hstack(parts)
+
+    @property
+    def fine_encodings(self) -> list[int]:
+        kinds = [encoding.kind for encoding in self.encoder.encodings]
+        return [index for index, kind in enumerate(kinds) if kind in ("topics", "embedding")]
+
     def _allow_for_noise(self) -> None:
         """Surveys and customer records have many flags, overlapping classes and little geometry.
 
