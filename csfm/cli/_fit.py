@@ -3,6 +3,7 @@
 import math
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from sklearn.base import clone
 
 from csfm._base.arrays import Array, Floats, Indices
-from csfm._base.warnings import silenced, warn
+from csfm._base.warnings import FitWarning, silenced, warn
 from csfm.auto import AutoClassifier
 from csfm.cli import _reports as reports
 from csfm.cli._arguments import options_of
@@ -69,7 +70,10 @@ def fit_file(
         if project and isinstance(unfitted, AutoClassifier):
             fit_params["suggested"] = project.labeler.project.answers().were_suggested
         within_limit = partial(within_the_rest, arguments, data.held_bytes)
-        estimator = within_limit(lambda: fit(unfitted, data.X, data.labels.for_fit(), **fit_params))
+        # A goal's reviews may well leave only rows of one class.
+        with silenced(FitWarning) if project else nullcontext():
+            y = data.labels.for_fit()
+            estimator = within_limit(lambda: fit(unfitted, data.X, y, **fit_params))
         model = FileModel.of(estimator, data)
         # These formats hold people's labels apart from the guesses, with or without --final.
         is_final = arguments.final or (
@@ -90,6 +94,8 @@ def fit_file(
             effect = within_limit(lambda: _compare_with_labels_only(data, model, predicted))
             suggested = within_limit(lambda: _suggest(data, estimator, confidence))
             report |= {"unlabeled_effect": effect, "label_next": reports.locate(data, suggested)}
+        if result and result.is_done:
+            report |= {"label_next": [], "advice": []}
         report |= {"out": arguments.out and str(arguments.out), "warnings": said}
     return report
 
@@ -143,7 +149,7 @@ def _compare_with_labels_only(data: Dataset, model: FileModel, predicted: Array)
         np.flatnonzero(data.labels.is_labeled),
         np.flatnonzero(~data.labels.is_labeled),
     )
-    if len(others) == 0:
+    if len(others) == 0 or len(data.labels.counts) < 2 or data.labels.separator:
         return None
     others = np.sort(np.random.default_rng(0).permutation(others)[:MAX_COMPARED])
     baseline = set_on_steps(clone(model.estimator), verbose=False)

@@ -220,7 +220,8 @@ def _data_lines(report: Report) -> Iterator[str]:
     )
     if report["rows_held"] < report["rows"]:
         yield entry("Learned from", f"{report['rows_held']:,} rows, to keep within --memory-limit")
-    yield entry("Labels", f"{_counts(report['classes'])}, from {report['labels_from']}")
+    if report["classes"]:
+        yield entry("Labels", f"{_counts(report['classes'])}, from {report['labels_from']}")
     for role, title in TITLES.items():
         if names := [name for name, other in report["columns"].items() if other == role]:
             yield entry(title, _some(names))

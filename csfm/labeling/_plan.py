@@ -28,6 +28,7 @@ MAX_MISSED = 0.15
 # A model cannot see the rows that it is surest to miss, so a goal aims at this part of that share.
 AIM = 2 / 3
 # A class with k examples, and fewer than this, is sought until PATIENCE / k labels bring no other.
+# The classes but the commonest share that patience, since a job of many has a long tail.
 MIN_EXAMPLES, PATIENCE = 10, 600
 # A round bets on a little less than is needed, so that a few skipped or new rows do not end it.
 TARGET_SHARE = 0.75
@@ -159,20 +160,13 @@ class Plan:
         answers, classes = self.answers, self.prediction.classes
         given = np.flatnonzero(~answers.is_open & (answers.turns != 0))
         given = given[np.argsort(answers.turns[given].clip(0), kind="stable")]
-        n_from_data, patience = (
-            np.sum(answers.turns[given] < 0),
-            min(PATIENCE, len(answers.codes) // 3),
-        )
-        counts, members, waits = (
-            answers.counts(classes, answers.codes[given]),
-            answers.members(classes),
-            {},
-        )
+        n_from_data, codes = int(np.sum(answers.turns[given] < 0)), answers.codes[given]
+        counts, members = answers.counts(classes, codes), answers.members(classes)
+        patience = min(PATIENCE, len(answers.codes) // 3) // max(len(classes) - 1, 1)
+        waits = {}
         for column in np.flatnonzero((counts > 0) & (counts < MIN_EXAMPLES)):
-            last = np.flatnonzero(members[answers.codes[given], column])[-1]
-            waits[classes[column]] = patience // counts[column] - (
-                len(given) - max(last + 1, n_from_data)
-            )
+            n_then = max(np.flatnonzero(members[codes, column])[-1] + 1, n_from_data)
+            waits[classes[column]] = patience // counts[column] - (len(given) - n_then)
         return {name: int(wait) for name, wait in waits.items() if wait > 0}
 
     def draw(self, n: int, author: str) -> Indices:

@@ -10,7 +10,7 @@ from csfm._base.labels import UNLABELED
 from csfm.labeling._asking import Asking
 from csfm.labeling._auditing import Audited, as_plain_array
 from csfm.labeling._goals import Find, Finish, Goal
-from csfm.labeling._plan import Plan, max_missed
+from csfm.labeling._plan import MIN_EXAMPLES, Plan, max_missed
 from csfm.project import Answers
 
 MAX_NAMED = 8
@@ -111,7 +111,8 @@ def _find_recalls(plan: Plan, most_wrong: int) -> dict[Any, tuple[float | None, 
         n_false = np.array([0, min(n_guessed, most_wrong)])
         n_right, n_hidden = n_given + n_guessed - n_false, most_wrong - n_false
         proved = float(np.min(n_right / np.maximum(n_right + n_hidden, 1)))
-        recalls[name] = proved, max(proved, float(1 - n_missed / max(size, 1e-9)))
+        estimate = max(proved, float(1 - (n_missed + 0.5) / (size + 1)))  # Never quite all.
+        recalls[name] = proved, estimate if size >= MIN_EXAMPLES else None
     return dict(recalls)
 
 
@@ -132,14 +133,14 @@ def _state(goal: Goal, answers: Answers, most_wrong: int, recalls: dict[Any, Any
     )
     wanted = round(max(0.5, 0.95 - max_missed(goal.max_error)), 2)
     proved = [str(name) for name, (bound, _) in recalls.items() if bound >= wanted]
-    others = sorted(
-        (estimate, str(name)) for name, (bound, estimate) in recalls.items() if bound < wanted
-    )
+    others = {str(name): estimate for name, (bound, estimate) in recalls.items() if bound < wanted}
     if proved:
         text += f" That proves a recall of {wanted:.0%} or more for {_list(proved)}."
-    if others:
-        shown = _list([f"{name} ({estimate:.0%})" for estimate, name in others])
+    if estimated := sorted((estimate, name) for name, estimate in others.items() if estimate):
+        shown = _list([f"{name} ({estimate:.0%})" for estimate, name in estimated])
         text += f" The recall is only estimated for {shown}."
+    if unknown := [name for name, estimate in others.items() if not estimate]:
+        text += f" Too few rows are known to tell the recall of {_list(unknown)}."
     return text
 
 
