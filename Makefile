@@ -91,6 +91,7 @@ fuzz-native: .venv/atheris
 	touch $@
 
 bench: .venv/peers
+	$(BIN)/python -m bench.kernel_sweep --avx2
 	$(BIN)/python -m bench.sfm_speed
 	$(BIN)/python -m bench.margin_speed
 

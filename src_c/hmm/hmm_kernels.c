@@ -288,8 +288,9 @@ static void sample_segment(const recursion *shared, int64_t first, int64_t end) 
     for (int64_t t = end - 1; t >= first; t--) {
         const double *rows[VD_LANES];
         for (int lane = 0; lane < VD_LANES; lane++) {
-            const csfm_hmm_lane *own = r.lanes + lane;
-            rows[lane] = r.reversed + (t + 1 < own->length ? own->path[t + 1] : r.n) * r.width;
+            const csfm_hmm_lane *sequence = r.lanes + lane;
+            rows[lane] =
+                r.reversed + (t + 1 < sequence->length ? sequence->path[t + 1] : r.n) * r.width;
         }
         gather(rows, r.n, r.backward);
         const vd *filtered = r.forward + (t - first + 1) * r.n;
