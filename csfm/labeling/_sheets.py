@@ -63,7 +63,7 @@ def write_rows(
 def read_filled(path: Path, salt: str, names: Sequence[str], label_name: str) -> FilledSheet:
     """Read every tab. ``names`` are those of the data's columns, which come before the label."""
     sheet, data_names, is_sheet = FilledSheet(), {_loose(name): name for name in names}, False
-    label_names = [f"new {_loose(label_name)}", _loose(label_name), "label"]
+    label_names = [f"new_{_loose(label_name)}", _loose(label_name), "label"]
     for tab in _read_tabs(path, sheet):
         start = next((i for i, (_, cells) in enumerate(tab) if KEY in map(_loose, cells)), len(tab))
         header = list(map(_loose, tab[start][1])) if start < len(tab) else []
@@ -125,7 +125,7 @@ def _read_tabs(path: Path, sheet: FilledSheet) -> list[Tab]:
 
 
 def _loose(name: str) -> str:
-    return plain(unescaped(name)).casefold()
+    return plain(unescaped(name)).casefold().replace(" ", "_")
 
 
 def _number_of(key: str, salt: str) -> int | None:

@@ -198,3 +198,12 @@ def test_a_journal_is_not_given_to_rows_that_have_moved(run):
     assert "by position" in run("suggest table.csv", 1).err
     Path("table.csv").write_bytes(b"".join([header, *lines, lines[0]]))
     assert "1 new" in run("suggest table.csv").err
+
+
+def test_a_stored_project_keeps_its_answers_and_its_proof(run, cells):
+    """The rows are from the UCI Wine set (Aeberhard and Forina, 1991)."""
+    shutil.copytree(JOURNALS.with_name("project-1"), ".", dirs_exist_ok=True)
+    run("fit wines.csv --final --out out.csv")
+    columns = ["final_label", "label_source"]
+    assert cells("out.csv")[columns].equals(cells("expected.csv"))
+    assert json.loads(run("report wines.csv --json").out)["is_done"]
