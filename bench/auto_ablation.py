@@ -56,7 +56,7 @@ def measure(X: Any, numbers: Any, y: np.ndarray, seeds: range, is_brief: bool) -
         variants[f"Without {type(placed.view).__name__}"] = [v for v in views if v is not placed]
     for regime, partial in draws(y, seeds):
         found = {}
-        for variant, pool.views in variants.items():  # noqa: B020
+        for variant, pool.views in variants.items():
             model = learner.fit(np.where(partial < 0, None, partial), suggested=False)
             found[variant] = learner.probabilities(model, rows)
         start = Start(found["The blend"].argmax(axis=1))

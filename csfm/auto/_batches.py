@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from csfm._base.validation import draw_seed
 from csfm._native.runtime import Context
 from csfm.auto._classes import is_named
 from csfm.auto._ensemble import Ensemble
+from csfm.auto._fitting import AutoBase
 from csfm.auto._label_sets import holds_label_sets
 from csfm.auto._plan import LARGEST_BLOCK, Input, Job, make_plan
 from csfm.auto._pool import choose_rows
@@ -31,16 +32,13 @@ from csfm.auto._stream import (
 from csfm.encoders._encoding import count_rows, cut_blocks, take
 from csfm.encoders._inputs import read_new_input
 
-if TYPE_CHECKING:
-    from csfm.auto._classifier import AutoClassifier
 
-
-def learn_batch(model: "AutoClassifier", X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
+def learn_batch(model: AutoBase, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
     is_first = model._stream is None and not model.__sklearn_is_fitted__()
     if holds_label_sets(y) or (model.__sklearn_is_fitted__() and model._has_label_sets):
         raise ValueError("partial_fit takes one label a row; for several, call fit.")
     if is_first and (is_named(model) or model.guesses is not None):
-        model.fit(X, y, sample_weight)
+        cast(Any, model).fit(X, y, sample_weight)
         return
     if not (is_first or isinstance(getattr(model, "_ensemble", None), Ensemble | None)):
         raise ValueError("This AutoClassifier is from format version 1; fit it again first.")
@@ -69,14 +67,14 @@ def _is_spread(X: Any) -> bool:
     return isinstance(X, np.ndarray) and X.strides[-1] == 0
 
 
-def _start(
-    context: Context, model: "AutoClassifier", data: Input | None, X: Any, labels: Labels
-) -> None:
+def _start(context: Context, model: AutoBase, data: Input | None, X: Any, labels: Labels) -> None:
     """Begin a stream with its first batch, or with a model that was saved before version 3."""
     seed, block_bytes = draw_seed(model.random_state), context.memory_limit // 8
     row_bytes = data.footprint.row_bytes if data else model._encoder.row_bytes(X)
     rows = choose_rows(row_bytes, None, min(len(row_bytes), MAX_SAMPLE_ROWS), seed)
     if data:
+        for name in ("classes_", "label_counts_", "reliability_", "_sources", "_shares"):
+            vars(model).pop(name, None)  # of a fit that failed
         model.plan_ = model._plan_job(data, None).plan
         model._encoder = data.spec.fit(context, X, rows, row_bytes, block_bytes)
         model._first_rows = take(X, slice(0)), labels.take(rows[:0])
@@ -92,7 +90,7 @@ def _start(
     model._stream = Stream.start(spaces, is_table, class_weights, *counts, seed)
 
 
-def _adopt_classes(model: "AutoClassifier", labels: Labels) -> bool:
+def _adopt_classes(model: AutoBase, labels: Labels) -> bool:
     """Make room for new classes. Return whether the batch has the first label of any."""
     stream = model._stream
     assert stream
@@ -117,7 +115,7 @@ def _adopt_classes(model: "AutoClassifier", labels: Labels) -> bool:
     return bool(np.any((counts == 0) & (labels.counts > 0)))
 
 
-def _keep(context: Context, model: "AutoClassifier", X: Any, given: Any, labels: Labels) -> None:
+def _keep(context: Context, model: AutoBase, X: Any, given: Any, labels: Labels) -> None:
     def encode(rows: Indices) -> list[Array]:
         return [model._encoder.encode(context, take(X, rows), index) for index in range(2)]
 
@@ -135,7 +133,7 @@ def _keep(context: Context, model: "AutoClassifier", X: Any, given: Any, labels:
         model._first_rows = join_batches(rows, given), replace(labels, codes=codes, weights=weights)
 
 
-def _refit(model: "AutoClassifier", batch: Labels, has_new_class: bool) -> bool:
+def _refit(model: AutoBase, batch: Labels, has_new_class: bool) -> bool:
     """Build the views anew if that is due, and all the labels are at hand."""
     stream, encoder = model._stream, model._encoder
     assert stream
@@ -168,7 +166,7 @@ def _refit(model: "AutoClassifier", batch: Labels, has_new_class: bool) -> bool:
     return True
 
 
-def _correct(context: Context, model: "AutoClassifier", X: Any, labels: Labels) -> None:
+def _correct(context: Context, model: AutoBase, X: Any, labels: Labels) -> None:
     stream = model._stream
     assert stream
     rows = np.flatnonzero(labels.is_labeled & (labels.weights > 0))

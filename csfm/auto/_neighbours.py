@@ -31,18 +31,20 @@ class CellIndex(Stored):
 
     @classmethod
     def sort(
-        cls, context: Context, points: Array, n_cells: int, most: int | None = None
+        cls, context: Context, points: Array, n_cells: int, max_size: int | None = None
     ) -> tuple[Self, Indices]:
-        """Return the index and the points' numbers in its order, keeping at most `most` a cell.
+        """Return the index and the points' numbers in its order, keeping at most `max_size` a cell.
 
         The points must come in a random order.
         """
         centres = find_centres(context, points[: POINTS_A_CENTRE * n_cells + 1000], n_cells)
         cells = pairwise.search_all(context, centres, points, 1)[0].ravel()
         order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells, minlength=len(centres))
-        if most is not None:
-            order = order[np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes) < most]
-            sizes = sizes.clip(max=most)
+        if max_size is not None:
+            order = order[
+                np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes) < max_size
+            ]
+            sizes = sizes.clip(max=max_size)
         starts = np.cumsum([0, *sizes], dtype=np.int32)
         return cls(points[order], centres, starts, CELLS_A_QUERY), order
 
@@ -77,7 +79,7 @@ class InvertedIndex(Stored):
 
 
 def build_index(context: Context, points: Matrix) -> tuple[CellIndex | InvertedIndex, Indices]:
-    """Return an index of points that come in a random order, and their numbers in its own."""
+    """Return an index of points that come in a random order, and their numbers in its order."""
     n_points = points.shape[0]
     if sp.issparse(points):
         return InvertedIndex(points, ENTRIES_A_QUERY), np.arange(n_points)

@@ -58,14 +58,14 @@ def make_plan(
     n_usable = n_all if labels is None else int(np.count_nonzero(labels.weights))
     n_labeled, n_classes = (2, 2) if labels is None else (labels.n_labeled, labels.n_classes)
     longest = max(32, *(size.entries or 0 for size in footprint.sizes))
-    most = min(n_usable, max_rows or n_usable, int(MAX_ENTRIES / longest))
+    max_pool = min(n_usable, max_rows or n_usable, int(MAX_ENTRIES / longest))
     largest_row = int(footprint.row_bytes[: 1 if are_equal(footprint.row_bytes) else None].max())
-    scale, fewest = max(most, FULL_SCALE), max(MIN_ROWS, 2 * n_classes)
+    scale, min_scale = max(max_pool, FULL_SCALE), max(MIN_ROWS, 2 * n_classes)
     all_bytes = (largest_row + 4000) * n_all
     row_bytes = BYTES_A_ROW_OF_X + 4 * n_classes * (labels is not None and labels.codes.ndim == 2)
     while True:
         budget = Budget(
-            n_rows=min(most, scale),
+            n_rows=min(max_pool, scale),
             n_labels=min(n_labeled, max(max_rows or n_labeled, FULL_SCALE)),
             n_classes=n_classes,
             n_axes=int(np.clip(scale // 12, 24, 128)),
@@ -82,9 +82,9 @@ def make_plan(
         if nbytes <= limit:
             rows = "all rows" if budget.n_rows == n_usable else f"{budget.n_rows:,} rows"
             return Plan(f"views on {rows}", nbytes, budget.n_rows), budget
-        if scale <= fewest:
+        if scale <= min_scale:
             raise MemoryLimitError(limit, nbytes)
-        scale = max(fewest, int(0.85 * scale))
+        scale = max(min_scale, int(0.85 * scale))
 
 
 def scored_row_bytes(n_classes: int) -> int:

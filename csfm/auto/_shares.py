@@ -17,22 +17,22 @@ N_EM_STEPS = 100
 class Sampling:
     """The chances that the labeled rows were not drawn at random, but in one of two other ways."""
 
-    by_doubt: float  # near the boundaries, as suggestions are
+    by_uncertainty: float  # near the boundaries, as suggestions are
     by_class: float  # as typical rows of each class, in other shares than the classes have
 
     @property
     def at_random(self) -> float:
-        return 1 - self.by_doubt - self.by_class
+        return 1 - self.by_uncertainty - self.by_class
 
     @classmethod
     def infer(cls, scores: Array, held_out: Floats) -> Self:
         """Rows drawn at random have held-out scores like the scores of all rows."""
-        (predicted, margins), (own_predicted, own_margins) = map(
+        (predicted, margins), (labeled_predicted, labeled_margins) = map(
             best_and_margin, (scores, held_out)
         )
         n_classes, n = scores.shape[1], len(held_out)
         shares = (np.bincount(predicted, minlength=n_classes) + 0.5) / (len(scores) + n_classes / 2)
-        counts = np.bincount(own_predicted, minlength=n_classes)
+        counts = np.bincount(labeled_predicted, minlength=n_classes)
         # The counts under any shares near even ones, against those under the predicted shares.
         each = 4.0
         log_odds = gammaln(each * n_classes) - gammaln(each * n_classes + n)
@@ -40,12 +40,18 @@ class Sampling:
 
         ranks = np.empty(n)
         for code in np.flatnonzero(counts):
-            others, own = np.sort(margins[predicted == code]), own_margins[own_predicted == code]
-            below = (others.searchsorted(own) + others.searchsorted(own, "right")) / 2
-            ranks[own_predicted == code] = (below + 0.5) / (len(others) + 1)
+            others, labeled = (
+                np.sort(margins[predicted == code]),
+                labeled_margins[labeled_predicted == code],
+            )
+            below = (others.searchsorted(labeled) + others.searchsorted(labeled, "right")) / 2
+            ranks[labeled_predicted == code] = (below + 0.5) / (len(others) + 1)
         # Their mean is about 0.5 for typical rows and 0.3 for doubtful ones.
-        by_doubt = expit(min(n, 200) * 2.4 * (0.4 - ranks.mean()) - LOG_ODDS_OF_RANDOM)
-        return cls(float(by_doubt), float((1 - by_doubt) * expit(log_odds - LOG_ODDS_OF_RANDOM)))
+        by_uncertainty = expit(min(n, 200) * 2.4 * (0.4 - ranks.mean()) - LOG_ODDS_OF_RANDOM)
+        return cls(
+            float(by_uncertainty),
+            float((1 - by_uncertainty) * expit(log_odds - LOG_ODDS_OF_RANDOM)),
+        )
 
 
 def estimate_shares(

@@ -50,8 +50,8 @@ class Answers:
             spellings.setdefault(class_key(text), text)
             totals[class_key(text)] += count
         del totals["-1"]  # It is how rules abstain, unless a label says that it is a class.
-        fewest = min(MIN_ANSWERS, MIN_ANSWER_SHARE * totals.total())
-        keys = [key for key, total in totals.items() if total >= fewest]
+        min_count = min(MIN_ANSWERS, MIN_ANSWER_SHARE * totals.total())
+        keys = [key for key, total in totals.items() if total >= min_count]
         is_text = not all(key.removeprefix("-").isdecimal() for key in keys)
         names = [spellings[key] if is_text else key for key in keys]
         return cls(np.array(list(pairs)), np.array(list(pairs.values())), names, is_text)

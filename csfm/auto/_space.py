@@ -147,9 +147,9 @@ def gram(context: Context, left: Array, right: Array | None = None) -> Floats:
 
 
 def leading_eigenvectors(
-    matrix: Floats, least_share: float, most: int | None = None
+    matrix: Floats, min_share: float, max_count: int | None = None
 ) -> tuple[Floats, Floats]:
     """Return at least one eigenvalue and its vector, largest first, without those of rounding."""
     values, vectors = np.linalg.eigh(matrix)
-    count = max(1, np.count_nonzero(values[::-1][:most] > least_share * values[-1] + 1e-12))
+    count = max(1, np.count_nonzero(values[::-1][:max_count] > min_share * values[-1] + 1e-12))
     return np.maximum(values[::-1][:count], 1e-12), vectors[:, ::-1][:, :count]

@@ -66,9 +66,9 @@ class Targets:
 
     def log_likelihood(self, logits: Array, mislabeled_share: float = MISLABELED_SHARE) -> float:
         """Of the first labels, given logits on their rows."""
-        own = softmax(logits)[np.arange(len(logits)), self.codes[: len(logits)]]
-        own = own + mislabeled_share * (1 / self.n_classes - own.astype(np.float64))
-        return float(self.weights[: len(logits)] @ np.log(own + 1e-30))
+        given = softmax(logits)[np.arange(len(logits)), self.codes[: len(logits)]]
+        given = given + mislabeled_share * (1 / self.n_classes - given.astype(np.float64))
+        return float(self.weights[: len(logits)] @ np.log(given + 1e-30))
 
     def evidence(self, held_out: Array) -> float:
         """Return the log-likelihood of the labels, given their held-out scores at any slope."""
@@ -86,7 +86,7 @@ def softmax(logits: Array) -> Array:
 
 
 def best_and_margin(scores: Array) -> tuple[Array, Array]:
-    """Return each row's best class, and its lead over the next."""
+    """Return each row's best class, and its margin over the next."""
     rows, best, rest = np.arange(len(scores)), scores.argmax(axis=1), np.array(scores, order="F")
     rest[rows, best] = -np.inf
     return best, scores[rows, best] - rest.max(axis=1)

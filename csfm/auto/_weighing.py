@@ -22,7 +22,7 @@ def weigh(held_out: Sequence[Floats], log_priors: ArrayLike, targets: Targets) -
     """Start from how well each view does alone, and move towards the blend that does best.
 
     The noise in a log-likelihood grows as the root of the number of labels, and so does the
-    temperature: a view takes over only when its lead is more than luck.
+    temperature: a view takes over only when its advantage is more than luck.
     """
     validation = targets.take(slice(targets.n_validation))
     scores = np.array([each[: len(validation)] for each in held_out], dtype=np.float32)
@@ -80,10 +80,10 @@ def _stack(held_out: Floats, start: Floats, targets: Targets) -> Floats:
         logs, slope = log_softmax(parameters[:n_views]), np.exp(parameters[n_views])
         weights, offsets = np.exp(logs), parameters[n_views + 1 :]
         errors = softmax((slope * weights @ flat).reshape(len(rows), -1) + (log_shares + offsets))
-        own = (1 - MISLABELED_SHARE) * errors[rows, codes]
-        likelihoods = own + MISLABELED_SHARE / targets.n_classes
+        given = (1 - MISLABELED_SHARE) * errors[rows, codes]
+        likelihoods = given + MISLABELED_SHARE / targets.n_classes
         errors[rows, codes] -= 1
-        errors *= (trust * own / likelihoods)[:, None]
+        errors *= (trust * given / likelihoods)[:, None]
         by_weight = slope * (flat @ errors.ravel())
         by_slope, drift = weights @ by_weight, logs - start
         by_weight += STIFFNESS * drift

@@ -52,9 +52,11 @@ class KernelView(View):
     def fit(
         self, context: Context, labeled: EncodedRows, targets: Targets, budget: Budget
     ) -> FittedView:
-        n, most = len(targets), budget.max_solved
-        n_cells = 1 if n <= most else -(-3 * n // (2 * most))
-        index, order = CellIndex.sort(context, self._locate(context, labeled.rows), n_cells, most)
+        n, max_size = len(targets), budget.max_solved
+        n_cells = 1 if n <= max_size else -(-3 * n // (2 * max_size))
+        index, order = CellIndex.sort(
+            context, self._locate(context, labeled.rows), n_cells, max_size
+        )
         index = blur(index)
         cells = [slice(*ends) for ends in pairs(index.starts) if ends[0] < ends[1]]
         solved = targets.take(order)
