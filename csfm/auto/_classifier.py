@@ -313,7 +313,7 @@ class AutoClassifier(AutoBase):
         return float(np.average(is_right, weights=weights))
 
     def summary(self) -> str:
-        """Say in plain words which views counted, and what the unlabeled rows changed.
+        """Say in plain words which views counted, and how well they predict the labels.
 
         Returns
         -------

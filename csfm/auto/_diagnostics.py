@@ -18,8 +18,9 @@ from csfm.auto._suggest import (
     thin_to_fit,
 )
 from csfm.auto._targets import Targets
-from csfm.auto.views._linear import Ridge
 from csfm.auto.views._view import Budget, EncodedRows
+
+MIN_WITNESSES = 10  # other labels of its class, for the odds against a label to count in full
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,6 @@ class Diagnostics(Stored):
     candidates: Indices  # unlabeled rows of X: the most doubtful, and others at random
     doubts: Array  # for each, how close its two likeliest classes are, from 0 to 1
     features: Array  # of the candidates and then of some labeled rows, from the weighted views
-    n_compared: int  # unlabeled rows, with a model of the labeled rows alone
-    n_changed: int  # of those, the ones on which it predicts otherwise
 
     @classmethod
     def gather(
@@ -49,11 +48,10 @@ class Diagnostics(Stored):
         view_weights: dict[str, float],
         held_out: Floats,
         is_random: bool,
-        predicted: Array,
         uncertainty: Array,
         budget: Budget,
     ) -> Self:
-        """`predicted` and `uncertainty` are those of the pool's rows."""
+        """`uncertainty` is that of the pool's rows."""
         unlabeled = np.flatnonzero(~labels.is_labeled[pool.rows])
         at_random, others = np.split(unlabeled, [_n_candidates(budget) // 2])
         uncertain = others[np.argsort(-uncertainty[others], kind="stable")[: len(at_random)]]
@@ -68,14 +66,6 @@ class Diagnostics(Stored):
                 [pool.embed(context, b, view_weights) for b in (candidates, known)]
             )
 
-        n_changed = 0
-        n_compared = len(at_random) if len(rows) and predicted.ndim == 1 else 0
-        if n_compared:
-            linear = Ridge(context, pool.spaces[0], budget, 0)
-            alone = linear.fit(context, labeled[0], targets, budget)
-            scores = alone.term(context, candidates[0].rows[: len(at_random)]) + alone.intercept
-            choices = (scores + targets.centre).argmax(axis=1)
-            n_changed = int(np.count_nonzero(choices != predicted[at_random]))
         return cls(
             n_rows=len(labels.codes),
             n_labeled=labels.n_labeled,
@@ -87,8 +77,6 @@ class Diagnostics(Stored):
             candidates=pool.rows[indices],
             doubts=uncertainty[indices],
             features=features,
-            n_compared=n_compared,
-            n_changed=n_changed,
         )
 
     def among(self, rows: Indices, labels: Labels) -> Self:
@@ -113,9 +101,10 @@ class Diagnostics(Stored):
             return np.asarray(np.where(self.codes < 0, np.inf, odds).min(axis=1))
         is_given = self.codes[:, None] == np.arange(self.held_out.shape[1])
         odds = self.held_out[is_given] / np.where(is_given, 1e-30, self.held_out).max(axis=1)
-        # No other label can speak for the only one of its class.
-        odds[np.bincount(self.codes)[self.codes] == 1] = 1
-        return np.asarray(odds)
+        # A class of few labels has few to speak for each, and its only label has none.
+        return np.asarray(
+            odds ** np.minimum((np.bincount(self.codes) - 1) / MIN_WITNESSES, 1)[self.codes]
+        )
 
     def suggest(self, count: int, limit: int, is_free: Mask | None = None) -> Indices:
         """`is_free` tells which rows of X may be suggested."""
@@ -147,12 +136,6 @@ class Diagnostics(Stored):
             lines.append(
                 f"Held out one at a time, {n_right:,} of {is_counted.sum():,} labels are predicted "
                 f"rightly. {caveat}"
-            )
-        if self.n_compared:
-            lines.append(
-                f"On {self.n_changed:,} of {self.n_compared:,} unlabeled rows "
-                f"({self.n_changed / self.n_compared:.0%}) the prediction differs from that of a "
-                "linear model of the labeled rows."
             )
         return "\n".join(lines)
 

@@ -188,7 +188,6 @@ class AutoBase(Classifier):
                 weights,
                 held_out,
                 calibration.sampling.at_random > 0.5,
-                predicted,
                 uncertainty,
                 budget,
             )

@@ -17,7 +17,7 @@ from csfm.auto._targets import Targets
 from csfm.auto._weighing import MIN_WEIGHT, pulled_least_squares
 
 # How firmly each label's weights of the views, and its slope, are held to those of all the labels.
-WEIGHT_STIFFNESS, SLOPE_STIFFNESS = 1.0, 1.0
+WEIGHT_STIFFNESS, SLOPE_STIFFNESS = 1.0, 5.0
 EXPECTED_SLOPE, N_NEWTON_STEPS = 2.0, 12
 
 

@@ -45,7 +45,8 @@ def test_unlabeled_batches_shape_the_views_across_saving(tmp_path):
     before, loaded = model.score(X, truth), saved(model, tmp_path)
     for each in (model, loaded):
         each.partial_fit(X[16:])
-    assert model.score(X, truth) > max(0.98, before + 0.05)
+    whole = AutoClassifier(random_state=0).fit(X, np.where(np.arange(900) < 16, truth, -1))
+    assert model.score(X, truth) > max(whole.score(X, truth) - 0.02, before + 0.1)
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     with pytest.raises(ValueError, match="partial_fit has added more"):
         model.suggest()
