@@ -108,7 +108,7 @@ def _check_margin_fit(choices: Choices, limit: int) -> int:
     weights = choices.pick([None, choices.numbers(n_rows, (1, 0, 3, 1e-9))])
     prior = choices.pick([None, np.full(n_classes, 1 / n_classes), choices.numbers(n_classes)])
     # The method, start, kernel, solver, recipe, keeps_scale, probability and max_iter.
-    settings = [choices.integer(range(count)) for count in (6, 6, 3, 3, 2, 2, 2, 3)]
+    settings: list[Any] = [choices.integer(range(count)) for count in (6, 6, 3, 3, 2, 2, 2, 3)]
     settings[1] *= settings[0] == 0
     C, gamma = choices.numbers(2, (0, 1, 0.01, 30))
     settings += [C, choices.numbers(1, (0,))[0], gamma, 0.1, 0]

@@ -41,9 +41,12 @@ MAX_KERNEL_VALUE = 1e30
 Function = TypeVar("Function")
 
 
-def _if_probabilities(function: Function) -> Function:
-    is_offered = available_if(lambda estimator: getattr(estimator, "probability", True))
-    return cast(Function, is_offered(function))
+def offered_if(condition: Callable[[Any], bool]) -> Callable[[Function], Function]:
+    """scikit-learn's ``available_if``, keeping the method's type."""
+    return cast(Callable[[Function], Function], available_if(condition))
+
+
+_if_probabilities = offered_if(lambda estimator: getattr(estimator, "probability", True))
 
 
 class MarginEstimator(Classifier):

@@ -12,7 +12,6 @@ from typing import ClassVar, Self
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.utils.metaestimators import available_if
 
 from csfm._base.arrays import Codes, Floats, Indices, LabelsLike, Matrix, MatrixLike
 from csfm._base.context import open_context
@@ -22,7 +21,7 @@ from csfm._base.state import Stored
 from csfm._base.validation import check_matrix, draw_seed
 from csfm._native.errors import MemoryLimitError
 from csfm._native.margin import Fit, Settings, Trace
-from csfm.margin._estimator import MarginEstimator
+from csfm.margin._estimator import MarginEstimator, offered_if
 from csfm.margin._functions import Functions, weigh_counts
 from csfm.margin._update import (
     UNSEEN_GAP,
@@ -101,7 +100,7 @@ class StreamingEstimator(MarginEstimator):
     _kept: KeptRows | None = None
     _summary: Summary | None = None
 
-    @available_if(lambda self: self.kernel != "precomputed")
+    @offered_if(lambda self: self.kernel != "precomputed")
     @measured
     def partial_fit(
         self,
@@ -147,7 +146,7 @@ class StreamingEstimator(MarginEstimator):
         if labels.n_classes > 1:
             predicted = updated._map_rows(matrix, updated.functions_, _highest)
         updated._finish_batch(labels, predicted, matrix)
-        self.__dict__ = vars(updated)
+        self.__dict__ = updated.__dict__
         return self
 
     def _refit(self, settings: Settings, X: Matrix, batch: Labels, new_codes: Indices) -> bool:
@@ -175,7 +174,7 @@ class StreamingEstimator(MarginEstimator):
                 self._report(fit.traces[:1], fit.gaps[:1])
             kept = replace(kept, fitted_on=kept.sizes)
         self._kept = None if is_mature else kept.thinned(limit // KEPT_PART)
-        return is_refitted
+        return bool(is_refitted)
 
     def _update(self, X: Matrix, batch: Labels, new_codes: Indices) -> None:
         n_classes = batch.n_classes
@@ -229,7 +228,7 @@ class StreamingEstimator(MarginEstimator):
 
     def _start_fit(self) -> None:
         super()._start_fit()
-        vars(self).pop("label_counts_", None)
+        self.__dict__.pop("label_counts_", None)
         self._kept = self._summary = None
 
     def _remember(self, X: Matrix, labels: Labels, fit: Fit) -> None:

@@ -24,8 +24,8 @@ SUMMARY_ROWS = 512
 MAX_PART_BYTES = 2**28
 MAX_LANDMARKS, LANDMARKS_A_NEW_CLASS = 256, 16
 MIN_CLASS_ROWS = 5  # The mean of fewer would give the rows away.
-# These three were chosen on streams of 20 of the benchmarks' 26 sets.
-CURVATURE = 0.3  # of a label's loss
+# These three were chosen on streams of 25 tables and collections of text.
+CURVATURE = 0.7  # of a label's loss
 RIDGE = 0.02  # over the columns' total variance
 UNLABELED_COST = 0.7  # of all unlabeled rows, over that of all labels
 BALANCE = 0.7  # as in src_c/margin/annealing.c
@@ -130,12 +130,13 @@ class Update:
         """Return the new functions and summary, and the solver's trace and gap."""
         functions, summary = self._prepare(functions, summary)
         features, offsets = self.X, functions.map_rows(self.context, self.X)
-        if summary.landmarks is not None:
+        if summary.landmarks is not None and summary.whitening is not None:
             values = _kernel_values(self.context, functions, summary.landmarks, self.X)
             features = values @ summary.whitening
         codes = np.where(self.labels.is_labeled, self.labels.codes, offsets.argmax(axis=1))
-        summary = summary.merge(Summary.measure(features, codes, len(self.counts)))
-        change, trace, gap = self._descend(functions, summary, features, offsets)
+        earlier = summary
+        summary = earlier.merge(Summary.measure(features, codes, len(self.counts)))
+        change, trace, gap = self._descend(functions, earlier, summary, features, offsets)
         weights, coefficients = change[:-1].T, functions.coefficients.copy()
         if summary.whitening is None:
             coefficients += weights
@@ -150,7 +151,8 @@ class Update:
         if functions.points is None:
             if summary is None:
                 codes = functions.map_rows(self.context, self.X).argmax(axis=1)
-                summary = Summary.measure(self.X, codes, len(self.counts))
+                measured = Summary.measure(self.X, codes, len(self.counts))
+                summary = replace(measured, n_rows=max(measured.n_rows, float(self.counts.sum())))
             return functions, summary
         n_points, is_new = functions.points.shape[0], self.counts == 0
         if summary is not None and not is_new.any():
@@ -170,7 +172,12 @@ class Update:
         return functions, replace(measured, n_rows=(summary or measured).n_rows)
 
     def _descend(
-        self, functions: Functions, summary: Summary, features: Matrix, offsets: Floats
+        self,
+        functions: Functions,
+        earlier: Summary,
+        summary: Summary,
+        features: Matrix,
+        offsets: Floats,
     ) -> tuple[Floats, Trace, float]:
         labels, totals = self.labels, self.counts + self.labels.counts
         unlabeled_cost = UNLABELED_COST * min(totals.sum() / summary.n_rows, 1)
@@ -178,7 +185,7 @@ class Update:
         balance_cost = BALANCE * float(costs[~labels.is_labeled].sum())
         if np.any(labels.counts > 4 * self.counts):
             features, offsets, codes, costs = self._add_rivals(
-                functions, summary, features, offsets, costs
+                functions, earlier, features, offsets, costs
             )
         scale = np.ones(len(summary.centre))
         if self.scales_columns and summary.whitening is None:
@@ -215,12 +222,16 @@ class Update:
         costs: Floats,
     ) -> tuple[Matrix, Floats, Codes, Floats]:
         """Add the earlier classes' means as labeled rows, or a new class could claim every row."""
-        rivals = np.flatnonzero((summary.class_rows > 0) & (self.counts > 0)).astype(np.int32)
-        means, weights = summary.class_means[rivals], functions.coefficients.T
+        rivals, weights = np.flatnonzero(self.counts).astype(np.int32), functions.coefficients.T
         if summary.whitening is not None:  # The functions as the landmarks see them.
             assert functions.points is not None
             values = functions.map_rows(self.context, functions.points[summary.landmarks])
             weights = summary.whitening.T @ (values - functions.intercepts)
+        # A class of too few rows to have a mean lies one deviation from the centre, its own way.
+        directions = weights.T[rivals] - weights.T[rivals].mean(axis=0)
+        lengths = np.sqrt(directions**2 @ summary.variances)[:, None] + 1e-300
+        guessed = summary.centre + directions * summary.variances / lengths
+        means = np.where(summary.class_rows[rivals, None] > 0, summary.class_means[rivals], guessed)
         return (
             stack_rows(features, means),
             np.vstack([offsets, means @ weights + functions.intercepts]),

@@ -65,6 +65,13 @@ def test_a_new_class_alone_does_not_claim_the_others(kernel, n_classes, convert)
     assert model.score(X, names) > 0.95
 
 
+def test_classes_too_small_to_have_a_mean_still_hold_their_ground():
+    X, y = blobs(400, 4)
+    first = np.concatenate([np.flatnonzero(y == code)[:4] for code in range(3)])
+    model = Efficient().fit(X[first], y[first]).partial_fit(X[y == 3][:4], np.full(4, 3))
+    assert model.score(X, y) > 0.9
+
+
 @KERNELS
 def test_small_batches_of_any_kind_keep_what_was_learned(kernel):
     X, y = blobs(500)
