@@ -93,9 +93,9 @@ def publish(Context prototype not None):
     }
 
 
-def trained_part(uintptr_t address):
+def trained_part(uintptr_t pointer):
     """Return whether a fit's model is a margin model, and the address of its `trained`."""
-    cdef const csfm_model *model = <const csfm_model *>address
+    cdef const csfm_model *model = <const csfm_model *>pointer
     if model == NULL or model.trained == NULL:
         raise ValueError("Expected the address of a model that a fit of csfm.h has made.")
     return model.kind == CSFM_MARGIN, <uintptr_t>model.trained

@@ -443,9 +443,9 @@ cdef object read_model(const csfm_margin_model *model):
     )
 
 
-def read_trained(uintptr_t address):
+def read_trained(uintptr_t pointer):
     """Return the fit, the prior, the label counts and the peak of a csfm_trained_margin."""
-    cdef const csfm_trained_margin *trained = <const csfm_trained_margin *>address
+    cdef const csfm_trained_margin *trained = <const csfm_trained_margin *>pointer
     cdef int64_t n_classes = trained.model.n_classes
     counts = copied_as(trained.label_counts, np.float64, (2, n_classes))
     return read_model(&trained.model), copied(trained.prior, n_classes), counts, trained.peak_bytes
