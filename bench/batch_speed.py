@@ -84,7 +84,7 @@ def batch_row(kind: type, folder: str) -> list[object]:
 
         separately()
         start = time.perf_counter()
-        batched = csfm.fit_many(jobs, n_jobs=2)
+        batched: list[Any] = csfm.fit_many(jobs, n_jobs=2)
         first = time.perf_counter() - start
         for model, alone in zip(batched[-5:], loop(jobs[-5:]), strict=True):
             assert np.array_equal(model.transduction_, alone.transduction_)
@@ -109,7 +109,7 @@ def batches() -> None:
 
 def two_threads() -> None:
     """The linear margin on two threads, and two such fits as a batch, which runs on threads."""
-    X, y = make_classification(400_000, 50, n_informative=10, random_state=0)
+    X, y = make_classification(200_000, 50, n_informative=10, random_state=0)
     y[200:] = -1
     one, two = (csfm.EfficientMarginClassifier(n_threads=n, random_state=0) for n in (1, 2))
     with threadpool_limits(2, "csfm"):
@@ -121,7 +121,7 @@ def two_threads() -> None:
         )
     header = ["One thread, s", "Two threads, speed x", "fit_many of two, speed x"]
     rows = [[alone, alone / threaded, 2 * alone / pair]]
-    print_table("EfficientMarginClassifier, 400,000 x 50 with 200 labels", header, rows, 2)
+    print_table("EfficientMarginClassifier, 200,000 x 50 with 200 labels", header, rows, 2)
 
 
 def anonymous_megabytes() -> float:

@@ -15,6 +15,7 @@ from functools import partial
 from importlib import import_module
 from itertools import pairwise, product
 from statistics import geometric_mean
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -48,7 +49,7 @@ def mixture(n_components: int, n_columns: int, are_apart: bool) -> tuple[Fit, Fi
         0, 1.5 if are_apart else 1.5 / np.sqrt(n_columns), (n_components, n_columns)
     )
     X = centers[rng.integers(n_components, size=n_rows)] + rng.normal(size=(n_rows, n_columns))
-    shared = {"n_components": n_components, "tol": 0, "random_state": 0}
+    shared: dict[str, Any] = {"n_components": n_components, "tol": 0, "random_state": 0}
     peer = {"covariance_type": "diag", "init_params": "random_from_data", "reg_covar": 0.01}
     return (
         Fit(lambda count: csfm.GMM(max_iter=count, **shared).fit(X), (2, 22)),
@@ -59,7 +60,7 @@ def mixture(n_components: int, n_columns: int, are_apart: bool) -> tuple[Fit, Fi
 def lengths_of(n_rows: int, mean: int, are_even: bool) -> np.ndarray:
     """Uneven lengths are log-normal, as those of texts and proteins roughly are."""
     factors = np.random.default_rng(0).lognormal(0, 0 if are_even else 0.8, n_rows)
-    return np.ceil(mean * factors / factors.mean()).astype(int)
+    return np.array(np.ceil(mean * factors / factors.mean()), int)
 
 
 def markov(n_states: int, are_even: bool) -> tuple[Fit, Fit]:
@@ -96,7 +97,7 @@ def topics(n_topics: int, are_even: bool) -> tuple[Fit, Fit]:
 
 
 MIXTURE_SIZES = "Components", (2, 4, 7, 16, 32), "Columns", (5, 20, 50, 200)
-SWEEPS = {
+SWEEPS: dict[str, tuple[Any, ...]] = {
     "gmm_overlapping": (partial(mixture, are_apart=False), *MIXTURE_SIZES),
     "gmm_apart": (partial(mixture, are_apart=True), *MIXTURE_SIZES),
     "hmm": (markov, "States", (2, 3, 4, 6, 10, 16, 32), "Even lengths", (True, False)),
