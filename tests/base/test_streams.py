@@ -22,6 +22,11 @@ def batch(seed, n_rows=120, n_labels=12, n_classes=2):
     return X, np.where(np.arange(n_rows) < n_labels, NAMES[codes], None)
 
 
+def stored(model, folder):
+    csfm.save(model, folder / "model.csfm")
+    return csfm.load(folder / "model.csfm")
+
+
 def accuracy(model, n_classes=2):
     return model.score(*batch(99, 300, 300, n_classes))
 
@@ -31,29 +36,29 @@ def model(request):
     return request.param(random_state=0)
 
 
-def test_batches_may_hold_no_label_one_class_or_one_row(model):
+def test_batches_may_hold_no_label_one_class_or_one_row(model, tmp_path):
     assert model.partial_fit(batch(0)[0]) is model
     with pytest.raises(NotFittedError):
         model.predict(batch(0)[0])
     model.partial_fit(*batch(1, n_labels=1))
-    assert set(model.predict(batch(0)[0])) == {"oak"}
+    assert set(stored(model, tmp_path).predict(batch(0)[0])) == {"oak"}
     for X, y in (batch(2), batch(3, n_labels=0), batch(4, 1), batch(5, 6, 6)):
         model.partial_fit(X, y)
         assert len(model.transduction_) == len(X)
     assert accuracy(model) > 0.97
 
 
-def test_a_new_class_is_learned_after_fit_and_the_old_ones_are_kept(model):
+def test_a_new_class_is_learned_after_fit_and_the_old_ones_are_kept(model, tmp_path):
     model.fit(*batch(0))
     X, y = batch(1, n_labels=18, n_classes=3)
     model.partial_fit(X, np.where(y == "ash", y, None))
     assert model.classes_.tolist() == ["ash", "oak", "pine"]
-    assert accuracy(model, 3) > 0.95
+    assert accuracy(stored(model, tmp_path), 3) > 0.95
 
 
-def test_classes_may_be_named_before_they_come(model):
+def test_classes_may_be_named_before_they_come(model, tmp_path):
     model.partial_fit(*batch(0), classes=NAMES)
-    probabilities = model.predict_proba(batch(1)[0])
+    probabilities = stored(model, tmp_path).predict_proba(batch(1)[0])
     assert probabilities.shape == (120, 3)
     assert_allclose(probabilities.sum(axis=1), 1)
     assert accuracy(model) > 0.97
@@ -62,8 +67,7 @@ def test_classes_may_be_named_before_they_come(model):
 @pytest.mark.parametrize("start", ["fit", "partial_fit"])
 def test_a_stored_model_goes_on_as_if_it_had_not_been_stored(model, start, tmp_path):
     getattr(model, start)(*batch(0))
-    csfm.save(model, tmp_path / "model.csfm")
-    copies = [model, pickle.loads(pickle.dumps(model)), csfm.load(tmp_path / "model.csfm")]
+    copies = [model, pickle.loads(pickle.dumps(model)), stored(model, tmp_path)]
     found = [m.partial_fit(*batch(1, n_classes=3)).predict_proba(batch(2)[0]) for m in copies]
     assert_array_equal(found[1], found[0])
     assert_array_equal(found[2], found[0])
