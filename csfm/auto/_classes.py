@@ -25,7 +25,7 @@ def read_named_labels(
     sample_weight: Any,
 ) -> tuple[Labels, list[str] | None]:
     """Return the labels, and the words for each of their classes if the names count."""
-    if is_named(estimator) and "prose" not in spec.kinds:
+    if is_named(estimator) and "prose" not in spec.kinds and not answers:
         raise ValueError("class_names is for prose, and X has none.")
     y = np.full(n_rows, None) if y is None else y
     values, is_unlabeled, marker = find_unlabeled(y, n_rows, estimator.unlabeled)
@@ -33,7 +33,7 @@ def read_named_labels(
     known = list(dict.fromkeys([*values[~is_unlabeled].tolist(), *given]))
     known = [name.item() if isinstance(name, np.generic) else name for name in known]
     if answers and not given:
-        known += answers.new_classes(known)
+        known += answers.new_classes(known, np.count_nonzero(~is_unlabeled))
         if len(known) < 2:
             raise ValueError(f"The labels and the guesses name fewer than two classes: {known}.")
     if is_unlabeled.all() and len(known) < 2:
@@ -45,7 +45,7 @@ def read_named_labels(
     weights = np.append(read_weights(sample_weight, n_rows), np.ones(len(known)))
     labels = read_labels(extended, len(extended), None, weights, estimator.class_prior)
     labels = replace(labels, codes=labels.codes[:n_rows], weights=weights[:n_rows], marker=marker)
-    if not is_named(estimator):
+    if not is_named(estimator) or "prose" not in spec.kinds:
         return labels, None
     classes = labels.classes.tolist()
     if nameless := [c for c in classes if c not in given and not isinstance(c, str)]:

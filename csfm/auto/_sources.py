@@ -25,6 +25,7 @@ EXPECTED_SKILL, PRIOR_ANSWERS = 0.7, 20
 N_EM_STEPS, N_KNOTS = 10, 21
 # A rarer answer, such as a model's refusal, names no class unless a label does too.
 MIN_ANSWERS, MIN_ANSWER_SHARE = 3, 0.02
+MIN_TELLING_LABELS = 10  # If the guesses name the class of none of so many, the spellings differ.
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Answers:
     confidence_columns: Indices  # or -1
     names: list[str]  # each in its commonest spelling
     is_text: bool
+    answers_a_row: float
 
     @classmethod
     def read(cls, X: Any, pairs: dict[int, int]) -> Self:
@@ -54,13 +56,20 @@ class Answers:
         keys = [key for key, total in totals.items() if total >= min_count]
         is_text = not all(key.removeprefix("-").isdecimal() for key in keys)
         names = [spellings[key] if is_text else key for key in keys]
-        return cls(np.array(list(pairs)), np.array(list(pairs.values())), names, is_text)
+        return cls(
+            np.array(list(pairs)),
+            np.array(list(pairs.values())),
+            names,
+            is_text,
+            totals.total() / X.shape[0],
+        )
 
-    def new_classes(self, known: list[Any]) -> list[Any]:
+    def new_classes(self, known: list[Any], n_labels: int) -> list[Any]:
         """Return the classes that the answers add to the known ones, in the type of those."""
         keys = {class_key(str(name)) for name in known}
         new = [name for name in self.names if class_key(name) not in keys]
-        if len(known) > 1 and len(new) == len(self.names) > 0 and len(new) <= len(known):
+        is_telling = n_labels >= MIN_TELLING_LABELS and self.answers_a_row > 0.5
+        if is_telling and len(new) == len(self.names) > 1:
             raise ValueError(
                 f"The guesses, such as {new[0]!r}, name none of the classes, such as {known[0]!r}. "
                 "Spell them alike, or leave the column out of guesses and let it be a category."

@@ -42,6 +42,13 @@ def test_gaps_are_filled_and_spellings_are_joined_with_no_label(tmp_path):
         assert model.score(table(), TRUTH) > 0.97
 
 
+def test_listed_classes_keep_a_common_refusal_out():
+    X = table(llm=np.where(ROWS % 5, TRUTH, "unsure"))
+    model = AutoClassifier(guesses="llm", class_names=list(NAMES), random_state=0).fit(X)
+    assert model.classes_.tolist() == NAMES.tolist()
+    assert model.score(X, TRUTH) > 0.99
+
+
 def test_labels_show_that_the_taught_views_beat_a_noisy_source():
     model = fit(table(llm=source(0.3)), 40)
     assert model.score(table(llm=source(0.3)), TRUTH) > 0.95
