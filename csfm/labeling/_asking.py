@@ -10,7 +10,7 @@ from csfm.encoders._pretrained import advise_on_images, advise_on_prose
 from csfm.labeling._goals import Find, Finish, Forecast, Goal, read_goal
 from csfm.labeling._model import Model
 from csfm.labeling._plan import Plan
-from csfm.labeling._proof import Proof
+from csfm.labeling._proof import Proof, rounds_of
 from csfm.project import DATA, EARLIER, Answers, Project
 
 # No row is drawn before so many labels, or before the second number while they hold one class.
@@ -50,17 +50,19 @@ class Asking:
 
         is_free = is_asked & ~is_claimed & ~answers.with_copies(np.append(first, blind))
         is_free &= np.isin(np.arange(len(is_free)), answers.without_copies(np.flatnonzero(is_free)))
-        shared = self._choose_shared(answers, is_claimed, n)[: n - len(rows)]
+        shared = self._choose_shared(answers, is_claimed, n)[: n - max(len(rows), n > 1)]
         if (n_more := n - len(rows) - len(shared)) > 0:
             if plan:
                 more = self._choose(plan, is_free, n_more, bool(len(first)))
             else:
                 more = self.model.suggest(self.model.fit(answers), answers, is_free, n_more)
             rows = answers.without_copies(np.append(rows, more[~is_claimed[more]]))
-        if goal and len(rows) == 0:  # Nothing else leads to the goal, so these are asked again.
+        if (
+            goal and len(rows) == 0 and len(shared) < n
+        ):  # Nothing else leads to the goal, so these are asked again.
             waiting = np.append(self.blind_rows(), np.flatnonzero(is_claimed))
             last = (waiting[is_asked[waiting]], *map(np.flatnonzero, (is_asked, answers.is_open)))
-            rows = answers.without_copies(next(filter(len, last), rows))[:n]
+            rows = answers.without_copies(next(filter(len, last), rows))[: n - len(shared)]
         rows = answers.without_copies(np.append(rows, shared))
         self._record(rows, answers, plan)
         return rows
@@ -86,9 +88,8 @@ class Asking:
         with self.project.reading() as ledger:
             answers, audit = self.project.answers(), ledger.open_audit
             drawn = audit.audit.drawn.tolist() if audit else []
-            latest = {each.sought is None: each for each in ledger.rounds}
-            if played := latest.get(isinstance(self.goal, Finish)):
-                drawn += played.rows
+            if (goal := self.goal) and (rounds := rounds_of(goal, ledger)):
+                drawn += rounds[-1].rows
         rows = answers.positions(list(dict.fromkeys(drawn)))
         rows = np.append(rows, np.setdiff1d(np.flatnonzero(answers.with_copies(rows)), rows))
         return np.asarray(rows[answers.is_open[rows]])

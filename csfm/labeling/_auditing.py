@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from csfm._base.arrays import Indices, Mask
+from csfm._base.arrays import Codes, Indices, Mask
+from csfm._base.labels import UNLABELED
 from csfm.labeling._model import Model
 from csfm.labeling._plan import max_missed
 from csfm.project import Answers, Project
@@ -25,6 +26,7 @@ class Audited:
     audit: Audit
     delta: float
     answers: Answers
+    codes: Codes  # by number, without the answers for rows that were edited first
     is_open: Mask  # by number: the unlabeled rows that are as they were at the freeze
 
     @classmethod
@@ -38,11 +40,14 @@ class Audited:
             is_open = np.full(len(ledger.states), False)
             is_open[answers.numbers] = answers.is_open & ~answers.is_conflict & ~answers.is_reopened
             is_open &= ledger.edited_at < record.event
+            codes = np.where(
+                ledger.is_answered_anew(record.event), UNLABELED, answers.codes_by_number
+            )
         audit = replace(record.audit, predicted=answers.merged[record.audit.predicted])
-        return cls(audit, record.delta, answers, is_open)
+        return cls(audit, record.delta, answers, codes, is_open)
 
     def accept(self, max_error: float, delta: float, only: int | None = None) -> Acceptance:
-        audit, answers, codes = self.audit, self.answers, self.answers.codes_by_number
+        audit, answers, codes = self.audit, self.answers, self.codes
         members = answers.members(answers.classes_in(codes))
         is_held = audit.find_hiding(codes, members, max_missed(max_error))
         found = audit.accept(codes, self.is_open, max_error, delta, only, is_held)
@@ -50,10 +55,10 @@ class Audited:
         return replace(found, rows=answers.positions(found.rows), labels=labels)
 
     def error_bound(self, delta: float) -> float:
-        return self.audit.error_bound(self.answers.codes_by_number, self.is_open, delta)
+        return self.audit.error_bound(self.codes, self.is_open, delta)
 
     def recall_bound(self, name: Any, delta: float) -> float:
-        codes, is_member = self.answers.codes_by_number, self.answers.members([name])[:, 0]
+        codes, is_member = self.codes, self.answers.members([name])[:, 0]
         return self.audit.recall_bound(codes, self.is_open, is_member, delta)
 
 
@@ -69,6 +74,7 @@ def draw_audit(
     """Enlarge the open audit if it is current, and otherwise begin one. Return the new rows."""
     with project.reading() as ledger:
         answers, record, n_drawn = project.answers(), ledger.audit, ledger.count_current_draws()
+        project.check_rows_are_current()
         number, labels = ledger.n_audits + 1, list(ledger.labels)
     if not answers.is_open.any():
         raise ValueError("Every row is labeled, so there is nothing to audit.")

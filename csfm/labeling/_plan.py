@@ -175,6 +175,7 @@ class Plan:
         rates = np.ones(len(self.guesses))
         rates[self.rows] = option.rates
         with project.changing() as ledger:
+            project.check_rows_are_current()
             answers = project.answers()
             proof, is_drawable = (
                 Proof.of(self.goal, ledger, answers),

@@ -31,7 +31,7 @@ class Proof:
         guesses = np.full(len(answers.codes), UNLABELED, dtype=np.int32)
         n_open, nothing = int(answers.is_open.sum()), np.empty(0, dtype=np.int64)
         proof = cls(goal, count_allowed(goal, answers), n_open, guesses, nothing)
-        rounds = [each for each in ledger.rounds if _is_for(goal, each, ledger)]
+        rounds = rounds_of(goal, ledger)
         if not rounds:
             return proof
         *closed, draws = (_replay(each, goal, ledger, answers) for each in rounds)
@@ -88,9 +88,13 @@ def _hoped(draws: Draws, is_awaited: Mask) -> Draws:
     return replace(draws, is_wrong=draws.is_wrong & ~is_awaited)
 
 
-def _is_for(goal: Goal, candidate: Round, ledger: Ledger) -> bool:
-    sought = None if candidate.sought is None else ledger.labels[candidate.sought]
-    return bool(sought == (goal.label if isinstance(goal, Find) else None))
+def rounds_of(goal: Goal, ledger: Ledger) -> list[Round]:
+    sought = goal.label if isinstance(goal, Find) else None
+    return [
+        r
+        for r in ledger.rounds
+        if sought == (None if r.sought is None else ledger.labels[r.sought])
+    ]
 
 
 def _replay(played: Round, goal: Goal, ledger: Ledger, answers: Answers) -> Draws:
@@ -103,12 +107,13 @@ def _replay(played: Round, goal: Goal, ledger: Ledger, answers: Answers) -> Draw
     n_batches = int(batches.max(initial=-1)) + 1
     # An edited row's answer may not be the one that it would have had.
     is_found = is_wrong & (ledger.edited_at[played.pool] < played.event)
+    is_unknown = (codes == UNLABELED) | ledger.is_answered_anew(played.event)[played.pool]
     n_leaving = np.bincount(np.minimum(played.left[is_found], n_batches), minlength=n_batches + 1)
     return Draws(
         target=played.target,
         batches=batches,
         stakes=np.array(played.stakes),
         chances=np.array(played.chances),
-        is_wrong=is_wrong[drawn] | (codes[drawn] == UNLABELED),
+        is_wrong=(is_wrong | is_unknown)[drawn],
         found=(n_leaving.sum() - n_leaving.cumsum())[:n_batches],
     )

@@ -34,7 +34,7 @@ def estimate_shares(asking: Asking, delta: float) -> pd.DataFrame:
     tables = [count_unsampled(answers.is_open)]
     if has_audit and classes:
         audited, is_left = Audited.of(project, may_have_ended=True), answers.is_open.copy()
-        audit, codes, is_open = audited.audit, answers.codes_by_number, audited.is_open
+        audit, codes, is_open = audited.audit, audited.codes, audited.is_open
         is_left[answers.positions(audit.pool[is_open[audit.pool]])] = False
         sampled = [
             audit.count(codes, is_open, member, delta) for member in answers.members(classes).T

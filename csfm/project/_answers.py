@@ -39,7 +39,11 @@ class Answers:
     def of(cls, ledger: Ledger, numbers: Indices, originals: Indices, is_blank: Mask) -> Self:
         merged, states = ledger.merged_codes(), ledger.states[numbers]
         by_number = merged[np.maximum(ledger.states, UNLABELED)]
-        codes, originals = _share(by_number[numbers], originals, states == CONFLICT, is_blank)
+        # An edited row's answer stands, and says nothing of the rows that it has come to equal.
+        is_edited = (states >= 0) & (ledger.edited_at > ledger.answered_at)[numbers]
+        direct = np.where(is_edited, UNLABELED, by_number[numbers])
+        codes, originals = _share(direct, originals, states == CONFLICT, is_blank)
+        codes = np.where(is_edited, by_number[numbers], codes)
         by_number[numbers] = codes
         positions = np.full(len(by_number), -1)
         positions[numbers] = np.arange(len(numbers))

@@ -14,6 +14,8 @@ from csfm._base.arrays import Array, Indices, Mask
 from csfm.project._hashing import hash_cells, hash_files, salted
 
 NEW = -1
+# So many rows must have moved to other ids before the user's own ids are doubted.
+MIN_RENUMBERED = 3
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Hashes:
     names: list[str]  # of all the columns
     key_columns: list[str]
     content_columns: list[str]
+    constants: dict[str, int]  # the hash of each column that has one value in all the rows
     ids: Array
     keys: Array
     contents: Array
@@ -75,6 +78,7 @@ class Match:
     hashes: Hashes  # of the table, to be known by from now on
     numbers: Indices  # of each of its rows, or NEW
     is_edited: Mask
+    is_checked: bool  # False if a column is gone, so that no edit could be seen
 
 
 def match_rows(table: Table, known: Hashes, priority: Array, has_work: bool) -> Match:
@@ -105,8 +109,16 @@ def match_rows(table: Table, known: Hashes, priority: Array, has_work: bool) -> 
         # Where later columns differ, a key tells a row only if no other row has it.
         is_unique = old_contents is None or _is_unique(old_keys, known.keys)
         numbers = np.where(is_unique, _pair(known.keys, old_keys, numbers, priority), numbers)
-    if has_ids and not _are_renumbered(known.ids, hashes.ids, numbers[numbers != by_id]):
-        numbers = _pair(known.ids, hashes.ids, by_id, priority)
+    if has_ids:
+        by_id_alone, moved = (
+            _pair(known.ids, hashes.ids, by_id, priority),
+            numbers[numbers != by_id],
+        )
+        n_needed = max(
+            np.sum(by_id_alone != by_id) / 2, MIN_RENUMBERED if table.are_ids_given else 1
+        )
+        if len(moved) < n_needed or not _are_renumbered(known.ids, hashes.ids, moved):
+            numbers = by_id_alone
 
     old, new = passes[old_contents is None]
     if new is not None and len(known):
@@ -117,7 +129,7 @@ def match_rows(table: Table, known: Hashes, priority: Array, has_work: bool) -> 
             "Most rows have a known identifier but other cells. If they are the same rows, name "
             "the column of identifiers (--id, or ids=); if not, move the project away."
         )
-    return Match(hashes, numbers, is_edited)
+    return Match(hashes, numbers, is_edited, new is not None)
 
 
 def _hash_table(table: Table, known: Hashes) -> tuple[Hashes, Array | None, Array | None]:
@@ -132,6 +144,7 @@ def _hash_table(table: Table, known: Hashes) -> tuple[Hashes, Array | None, Arra
     keys, contents = np.zeros((2, table.n_rows), np.uint64)
     key_columns: list[str] = []
     content_columns: list[str] = []
+    constants: dict[str, int] = {}
     # The known columns keep their order, whatever the file's is now.
     for name in dict.fromkeys([*(n for n in old[1] if n in table.columns), *table.columns]):
         if name in table.unused and name not in old[1]:
@@ -140,8 +153,14 @@ def _hash_table(table: Table, known: Hashes) -> tuple[Hashes, Array | None, Arra
         for names, sums in zip(old, old_sums, strict=True):
             if name in names:
                 sums += salted(cells, names.index(name))
-        if name in table.unused or (name not in old[1] and (cells == cells[0]).all()):
+        if name in table.unused:
             continue
+        if name not in old[1] and (cells == cells[0]).all():
+            constants[name] = int(cells[0])
+            continue
+        if known.constants.get(name) and name not in table.ignored:
+            for sums in old_sums:  # Every known row had the one value, so the others differ.
+                sums += cells * (cells != known.constants[name])
         contents += salted(cells, len(content_columns))
         content_columns.append(name)
         if name not in table.ignored:
@@ -154,10 +173,13 @@ def _hash_table(table: Table, known: Hashes) -> tuple[Hashes, Array | None, Arra
         return sums if is_whole and (not is_renamed or np.isin(sums, stored).any()) else None
 
     old_keys, old_contents = map(if_whole, old, old_sums, (known.keys, known.contents))
-    if old_keys is not None and old[0] and set(old[0]) <= set(key_columns):
+    is_same_key = set(old[0]) <= set(key_columns) and not any(map(known.constants.get, key_columns))
+    if old_keys is not None and old[0] and is_same_key:
         key_columns, keys = old[0], old_keys
     ids = np.zeros(table.n_rows, np.uint64) if table.ids is None else _hash_ids(table)
-    hashes = Hashes(list(table.columns), key_columns, content_columns, ids, keys, contents)
+    hashes = Hashes(
+        list(table.columns), key_columns, content_columns, constants, ids, keys, contents
+    )
     return hashes, old_keys, old_contents
 
 
@@ -179,7 +201,7 @@ def _hash_ids(table: Table) -> Array:
 def _are_renumbered(old_ids: Array, new_ids: Array, moved: Indices) -> bool:
     """Whether these rows, which only their cells identify, show that the ids were given anew."""
     moved_ids = old_ids[moved]
-    return bool(len(moved)) and bool(
+    return bool(
         np.isin(moved_ids, new_ids).any()
         or not moved_ids.all()
         or not np.isin(old_ids, new_ids).any()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from csfm._base.arrays import Codes, Indices
+from csfm._base.arrays import Codes, Indices, Mask
 from csfm._base.labels import MAX_CLASSES, UNLABELED
 from csfm.project._identity import Hashes
 from csfm.project._store import Event, unpack
@@ -73,7 +73,7 @@ class Ledger:
 
     def __init__(self) -> None:
         no_hashes = np.empty(0, np.uint64)
-        self.hashes = Hashes([], [], [], no_hashes, no_hashes, no_hashes)
+        self.hashes = Hashes([], [], [], {}, no_hashes, no_hashes, no_hashes)
         self.salt = ""  # of the sheets' keys
         self.settings: dict[str, Any] = {}
         # A code indexes `labels` and never changes, so after a merge two codes have one label.
@@ -85,7 +85,9 @@ class Ledger:
         self.is_present, self.is_skipped = np.empty(0, bool), np.empty(0, bool)
         self.edited_at, self.turns = np.empty(0, np.int64), np.empty(0, np.int64)
         self.states = np.empty(0, np.int32)  # a code, UNLABELED, CONFLICT or REOPENED
-        self.data_codes = np.empty(0, np.int32)
+        self.answered_at = np.empty(0, np.int64)  # an event's id, as in `edited_at`
+        # The last label that the data had for each row, as they spell it, and if they still do.
+        self.data_labels, self.has_data_label = np.empty(0, object), np.empty(0, bool)
         self.answers: dict[int, list[Answer]] = defaultdict(list)
         self.undoable: dict[str, list[tuple[int, list[int]]]] = defaultdict(list)
         self._n_turns = 0
@@ -124,6 +126,10 @@ class Ledger:
         """Map each code to the first of its label. The last entry is for UNLABELED."""
         return np.array([*(self._codes[label] for label in self.labels), UNLABELED], np.int32)
 
+    def is_answered_anew(self, event_id: int) -> Mask:
+        """Mark the rows whose answer is for other cells than they had at that event."""
+        return np.asarray((self.edited_at > event_id) & (self.answered_at > self.edited_at))
+
     def count_conflicts(self) -> int:
         return int(np.count_nonzero((self.states == CONFLICT) & self.is_present))
 
@@ -155,14 +161,19 @@ class Ledger:
     def _on_rows(self, event: Event, columns: list[list[str]], salt: str, **arrays: Any) -> None:
         numbers, gone, edited = (unpack(arrays[name]) for name in ("numbers", "gone", "edited"))
         n_more = int(np.count_nonzero(numbers >= len(self.hashes)))
-        blanks = {"states": UNLABELED, "data_codes": UNLABELED, "edited_at": 0, "turns": 0}
-        for name, blank in (blanks | {"is_present": False, "is_skipped": False}).items():
-            setattr(self, name, np.pad(getattr(self, name), (0, n_more), constant_values=blank))
+        zeros = "edited_at", "answered_at", "turns", "is_present", "is_skipped", "has_data_label"
+        for name, blank in (
+            dict.fromkeys(zeros, 0) | {"states": UNLABELED, "data_labels": None}
+        ).items():
+            old = getattr(self, name)
+            setattr(self, name, np.append(old, np.full(n_more, blank, old.dtype)))
         (names, key_columns, content_columns), hashes = columns, {}
         for name in ("ids", "keys", "contents"):
             hashes[name] = np.pad(getattr(self.hashes, name), (0, n_more))
             hashes[name][numbers] = unpack(arrays[name]).view(np.uint64)
-        self.hashes, self.salt = Hashes(names, key_columns, content_columns, **hashes), salt
+        constants = dict(arrays.get("constants", {}))
+        self.hashes = Hashes(names, key_columns, content_columns, constants, **hashes)
+        self.salt = salt
         self.is_present[numbers], self.is_present[gone] = True, False
         self.edited_at[edited] = event.id
         self.is_settled = False
@@ -191,13 +202,17 @@ class Ledger:
             self._resolve(row)
 
     def _on_data(self, event: Event, rows: list[int], labels: list[Label]) -> None:
-        for row, code in zip(self._checked(rows), self._code_all(labels), strict=True):
-            self.data_codes[row] = code
-            if code == UNLABELED:
-                self.answers[row] = [a for a in self.answers[row] if a.event.author != DATA]
-                self._resolve(row)
-            else:
-                self._append(event, row, code, True)
+        typed = [tuple(label) if isinstance(label, list) else label for label in labels]
+        for row, label in zip(self._checked(rows), typed, strict=True):
+            self.has_data_label[row] = label is not None
+            if label is not None and label != self.data_labels[row]:
+                self.data_labels[row], (code,) = label, self._code_all([self.current(label)])
+                earlier = [a.code for a in self.answers[row] if a.event.author == DATA]
+                # The data may only have caught up with a renaming.
+                if not earlier or self.labels[earlier[-1]] != self.labels[code]:
+                    self._append(event, row, code, True)
+                    continue
+            self._resolve(row)
 
     def _on_answer(
         self, event: Event, rows: list[int], labels: list[Label], settle: bool = False
@@ -322,19 +337,23 @@ class Ledger:
     def _resolve(self, row: int) -> None:
         """Set a row's state from its answers. Each author's last one stands, until overruled."""
         standing: dict[str, int] = {}
-        state, is_skipped, turn = UNLABELED, False, 0
+        state, is_skipped, turn, event_id = UNLABELED, False, 0, 0
         for answer in self.answers[row]:
+            if answer.event.author == DATA and not self.has_data_label[row]:
+                continue
             is_skipped = answer.code == SKIPPED
             if answer.code in (SKIPPED, ASKED_AGAIN):
                 continue
             if answer.overrules or DATA in standing or EARLIER in standing:
                 standing.clear()
             state, turn = answer.code, -answer.turn if answer.event.author == DATA else answer.turn
+            event_id = answer.event.id
             if state >= 0:
                 standing[answer.event.author] = state
         if len(standing) > 1 and len({self.labels[code] for code in standing.values()}) > 1:
             state = CONFLICT
         self.states[row], self.is_skipped[row], self.turns[row] = state, is_skipped, turn
+        self.answered_at[row] = event_id
 
     def _code_all(self, labels: list[Label]) -> list[int]:
         codes = list(map(self.code_of, labels))

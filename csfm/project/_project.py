@@ -99,17 +99,22 @@ class Project:
                 labeled = edited[is_answered[numbers[edited]]]
                 self.changes = Changes(np.flatnonzero(is_new), int(is_gone.sum()), labeled)
 
+            if not match.is_checked:  # No guarantee may go on covering them.
+                edited = np.flatnonzero(found)[~is_answered[numbers[found]]]
+
             names, is_changed = ("ids", "keys", "contents"), is_new.copy()
             for name in names:
                 is_changed[found] |= (
                     getattr(known, name)[numbers[found]] != getattr(hashes, name)[found]
                 )
-            if is_changed.any() or is_gone.any() or hashes.names != known.names:
+            is_relaid = (hashes.names, hashes.constants) != (known.names, known.constants)
+            if is_changed.any() or is_gone.any() or is_relaid:
                 digest = hashlib.sha256((hashes.ids ^ hashes.contents).astype("<u8").data)
                 self.add(
                     "rows",
                     DATA,
                     columns=[hashes.names, hashes.key_columns, hashes.content_columns],
+                    constants=hashes.constants,
                     salt=ledger.salt or salt or digest.hexdigest(),
                     numbers=numbers[is_changed],
                     gone=np.flatnonzero(is_gone),
@@ -124,7 +129,14 @@ class Project:
             contents = numbers
         _, firsts, groups = np.unique(contents, return_index=True, return_inverse=True)
         self.numbers, self._originals, self._cached = numbers, firsts[groups], None
-        self._is_blank = contents == 0
+        self._is_blank, self._attached_at = contents == 0, len(self.events)
+
+    def check_rows_are_current(self) -> None:
+        """A guess that was made from old cells must not be tested on behalf of the new."""
+        if (self.ledger.edited_at[self.numbers] > self._attached_at).any():
+            raise ValueError(
+                "The project was opened on an edited copy of these rows since. Open it again."
+            )
 
     def mark_blank(self, has_no_word: Callable[[Indices], Mask]) -> None:
         """Ask which of the rows that have copies hold nothing but punctuation."""
@@ -135,19 +147,15 @@ class Project:
     def note_data_labels(self, labels: Sequence[Label]) -> None:
         """Take the labels that the data hold. Each that has changed counts as a new answer."""
         with self.changing() as ledger:
-            known = {
-                label: ledger.code_of(ledger.current(label)) for label in dict.fromkeys(labels)
-            }
-            codes = np.array([known[label] for label in labels])
-            changed = np.flatnonzero(
-                codes != ledger.merged_codes()[ledger.data_codes[self.numbers]]
-            )
-            if len(changed):
+            typed, numbers = np.fromiter(labels, object, len(labels)), self.numbers
+            was_blank, is_blank = ~ledger.has_data_label[numbers], np.equal(typed, np.array(None))
+            is_other = ~is_blank & (typed != ledger.data_labels[numbers])
+            if len(changed := np.flatnonzero(is_other | (is_blank != was_blank))):
                 # The order of the rows says nothing of which labels are the latest.
                 changed = np.random.default_rng(0).permutation(changed)
-                names = [*ledger.labels, None]
-                new = [names[code] for code in codes[changed]]
-                self.add("data", DATA, rows=self.numbers[changed].tolist(), labels=new)
+                self.add(
+                    "data", DATA, rows=numbers[changed].tolist(), labels=typed[changed].tolist()
+                )
 
     def history(self) -> pd.DataFrame:
         with self.reading() as ledger:

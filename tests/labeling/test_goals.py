@@ -227,3 +227,30 @@ def test_the_names_of_the_classes_are_enough_to_start():
 )
 def test_a_slip_is_told_from_a_new_class(name, meant):
     assert similar_class(name, ["billing", "pin_change", "type 1", "cat"]) == meant
+
+
+def test_no_proof_reaches_rows_that_were_edited_or_may_have_been(tmp_path):
+    X, truth = blobs()
+    frame, settings = (
+        pd.DataFrame(X).add_prefix("x"),
+        {"ids": range(1000), "store": tmp_path / "store"},
+    )
+    old = Labeler(frame, goal=Finish(), random_state=0, **settings)
+    edited = Labeler(frame.assign(x0=frame["x0"] + (frame.index < 300)), **settings)
+    with pytest.raises(ValueError, match="Open it again"):
+        finish(old, truth)
+    finish(edited, truth)
+    assert not Labeler(frame.drop(columns="x1"), **settings).is_done
+
+
+def test_an_audited_row_that_is_mended_before_its_answer_counts_as_wrong(tmp_path):
+    X, truth = blobs()
+    y, settings = (
+        np.where(np.arange(1000) < 30, truth, None),
+        {"ids": range(1000), "store": tmp_path / "s"},
+    )
+    rows = Labeler(X, y, **settings).audit(100)
+    X[rows[:10]] += 0.1
+    labeler = Labeler(X, y, **settings)
+    labeler.label(rows, truth[rows])
+    assert labeler.accept().n_unanswered == 10

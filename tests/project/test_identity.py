@@ -139,3 +139,25 @@ def test_the_hashes_that_stores_hold_never_change():
         0,
         6187124717098492375,
     ]
+
+
+def test_one_coincidence_does_not_overrule_given_ids():
+    project, rows = labeled(frame(), "given"), frame()
+    newcomer = rows.iloc[[3]].assign(id="new")
+    rows.loc[:9, "x"] = 99
+    assert labels(project, pd.concat([rows, newcomer]), "given") == [*range(40), None]
+
+
+def test_a_column_that_was_constant_tells_new_rows_from_old():
+    project = labeled(old := frame().assign(site=1))
+    rows = pd.concat([old.assign(site=2), old])
+    for _ in range(2):
+        assert labels(project, rows) == [None] * 40 + list(range(40))
+    assert labels(labeled(old), old.assign(site=2)) == list(range(40))
+
+
+def test_an_edited_rows_answer_does_not_spread_to_its_new_copies():
+    rows, project = pd.DataFrame({"id": list("abcd"), "x": [1, 2, 2, 3]}), Project()
+    project.attach(table(rows, "given"))
+    project.add("answer", "north", rows=[0], labels=["a"])
+    assert labels(project, rows.assign(x=[2, 2, 2, 3]), "given") == ["a", None, None, None]

@@ -206,3 +206,12 @@ def test_a_copy_of_a_labeler_leaves_the_store_alone_until_it_is_kept(store, tmp_
     assert csfm.Labeler(ROWS, store=store).history().empty
     again = csfm.Labeler(ROWS, store=tmp_path / "new")
     assert (again.labels_[:2].tolist(), again.goal) == (["a", "b"], csfm.Find("a"))
+
+
+def test_data_that_have_not_changed_never_undo_a_correction(store):
+    y = np.array(["a", "a", "b"] + [None] * 57)
+    labeler = csfm.Labeler(ROWS, y, store=store)
+    labeler.label([0], ["c"])
+    labeler.rename({"a": "b", "b": "a"})
+    assert csfm.Labeler(ROWS, [None] * 60, store=store).labels_[:3].tolist() == ["c", None, None]
+    assert csfm.Labeler(ROWS, y, store=store).labels_[:3].tolist() == ["c", "b", "a"]
