@@ -19,6 +19,8 @@ from csfm.auto._targets import Targets, softmax
 from csfm.auto._teaching import Guesses
 from csfm.auto.views._view import Budget, EncodedRows
 
+MIN_UNLABELED_ROWS = 200  # Fewer teach too little for self-training to repay its time.
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -81,7 +83,7 @@ def learn(
     """
     make_blend, indices = guesses.blend if guesses else fit_and_weigh, pool.find(rows)
     blend = make_blend(context, pool.views, labeled, targets, budget)
-    max_labels = min(MAX_LABELS_A_CLASS * targets.n_classes, len(pool.rows))
+    max_labels = min(MAX_LABELS_A_CLASS * targets.n_classes, len(pool.rows) - MIN_UNLABELED_ROWS)
     if 0 < len(targets) < max_labels and not (
         isinstance(targets, SetTargets) or were_suggested or guesses
     ):

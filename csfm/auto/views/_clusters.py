@@ -12,6 +12,7 @@ from csfm.encoders._encoding import Size
 from csfm.generative._gmm_map import Mixture, Scales
 
 SIZES = (2, 3, 4, 6, 8, 12, 16)
+MIN_ROWS = 30  # in the mean cluster of the larger mixtures
 WIDEST_UNTURNED, N_AXES = 64, 16
 MAX_FITTED_ROWS, MAX_EM_STEPS, EM_TOLERANCE = 10_000, 30, 1e-2
 
@@ -32,7 +33,9 @@ class Clusters(FeatureView):
         # One scale for all the columns keeps the encoding's distances.
         if (is_varied := scales.inverse_scale > 0).any():
             scales.inverse_scale[is_varied] = np.mean(scales.inverse_scale[is_varied] ** -2) ** -0.5
-        sizes = [min(size, len(points)) for size in SIZES]
+        sizes = [
+            min(size, len(points)) for size in SIZES if size <= max(len(points) // MIN_ROWS, 4)
+        ]
         self._mixtures = tuple(Mixture.zeros(size, scales) for size in sizes)
         for number, mixture in enumerate(self._mixtures):
             gmm.start(context, rows, mixture, seed + number)
