@@ -74,7 +74,7 @@ def _start(context: Context, model: AutoBase, data: Input | None, X: Any, labels
     rows = choose_rows(row_bytes, None, min(len(row_bytes), MAX_SAMPLE_ROWS), seed)
     if data:
         for name in ("classes_", "label_counts_", "reliability_", "_sources", "_shares"):
-            vars(model).pop(name, None)  # of a fit that failed
+            model.__dict__.pop(name, None)  # of a fit that failed
         model.plan_ = model._plan_job(data, None).plan
         model._encoder = data.spec.fit(context, X, rows, row_bytes, block_bytes)
         model._first_rows = take(X, slice(0)), labels.take(rows[:0])

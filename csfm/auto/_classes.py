@@ -33,7 +33,7 @@ def read_named_labels(
     known = list(dict.fromkeys([*values[~is_unlabeled].tolist(), *given]))
     known = [name.item() if isinstance(name, np.generic) else name for name in known]
     if answers and not given:
-        known += answers.new_classes(known, np.count_nonzero(~is_unlabeled))
+        known += answers.new_classes(known, int(np.count_nonzero(~is_unlabeled)))
         if len(known) < 2:
             raise ValueError(f"The labels and the guesses name fewer than two classes: {known}.")
     if is_unlabeled.all() and len(known) < 2:

@@ -258,7 +258,7 @@ class AutoClassifier(AutoBase):
         updated = copy(self)
         updated._first_rows = self._first_rows
         learn_batch(updated, X, y, classes, sample_weight)
-        self.__dict__ = vars(updated)
+        self.__dict__ = updated.__dict__
         return self
 
     @over_partitions

@@ -109,7 +109,7 @@ class AutoBase(Classifier):
     def _finish_fit(self, labels: Labels, predicted_codes: Array, X: Any = None) -> None:
         if not isinstance(labels, LabelSets):
             return super()._finish_fit(labels, predicted_codes, X)
-        vars(self).pop("label_counts_", None)
+        self.__dict__.pop("label_counts_", None)
         predicted_codes[self._find_blank_rows(X)] = self._class_shares() > 0.5
         self.classes_, self.unlabeled_ = labels.classes, labels.marker
         self.peak_memory_ = peak_so_far()
@@ -253,7 +253,7 @@ class AutoBase(Classifier):
     def _measure_sources(
         self, context: Context, pool: Pool, job: Job, labels: Labels, scores: Array, link: Any
     ) -> None:
-        vars(self).pop("reliability_", None)
+        self.__dict__.pop("reliability_", None)
         if pool.sources is None:
             return
         n_rows = min(len(scores), calibration_rows(labels.n_classes))

@@ -34,7 +34,7 @@ def holds_label_sets(y: Any) -> bool:
     """Whether y is a matrix of several columns."""
     if isinstance(y, list | tuple):
         return len(y) > 0 and np.ndim(y[0]) == 1 and len(y[0]) > 1
-    shape = getattr(y, "shape", ())
+    shape: Any = getattr(y, "shape", ())
     return len(shape) == 2 and shape[1] > 1
 
 
@@ -52,7 +52,7 @@ def read_label_sets(Y: Any, n_rows: int, sample_weight: Any, classes: Any = None
         raise ValueError(f"X has {n_rows} rows but y has {len(cells)}; they must match.")
     if cells.shape[1] > MAX_CLASSES:
         raise ValueError(f"y has {cells.shape[1]:,} columns; the limit is {MAX_CLASSES:,}.")
-    codes = np.empty(cells.shape, np.int8)
+    codes: Array = np.empty(cells.shape, np.int8)
     for block in row_slices(n_rows, 4096):
         values = np.where(np.isnan(cells[block]), UNLABELED, cells[block].astype(float))
         if len(others := values[~np.isin(values, (UNLABELED, 0, 1))]):

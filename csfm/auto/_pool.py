@@ -19,9 +19,9 @@ from csfm.encoders._spec import Encoder, EncodingSpec
 from csfm.encoders._tables import ENCODINGS, RANKS
 
 N_FEATURES_A_VIEW = 32
-# A table counts as wholly noisy once flags hold this share of its variance, unless it is as wide
-# as an image or a bag of words.
-NOISY_FLAG_SHARE, WIDEST_NOISY_TABLE = 0.6, 150
+# A table counts as wholly noisy once flags hold this share of its variance, unless it is far
+# wider than a survey.
+NOISY_FLAG_SHARE, WIDEST_NOISY_TABLE = 0.6, 60
 
 
 @dataclass(frozen=True)

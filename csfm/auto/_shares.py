@@ -11,6 +11,7 @@ from csfm.auto._targets import Targets, best_and_margin
 
 LOG_ODDS_OF_RANDOM = 2.0
 N_EM_STEPS = 100
+FULL_SKILL = 0.65  # from 0 at chance to 1, at which held-out confusions are believed
 
 
 @dataclass(frozen=True)
@@ -65,20 +66,24 @@ def estimate_shares(
     )
     shares /= shares.sum()
     if sampling.by_class > 0.01:
-        shares += sampling.by_class * (_adjusted_count(scores, held_out, targets) - shares)
+        confusions = np.eye(targets.n_classes)
+        np.add.at(confusions, (targets.codes, held_out.argmax(axis=1)), targets.weights)
+        confusions /= confusions.sum(axis=1, keepdims=True)
+        # Confusions near chance blow the correction up. Rows near a boundary have them, and the
+        # boundary would then move away from those rows, which makes them look sought by class.
+        skill = (np.trace(confusions) - 1) / (targets.n_classes - 1)
+        trust = sampling.by_class * np.clip(skill / FULL_SKILL, 0, 1) ** 2
+        shares += trust * (_adjusted_count(scores, confusions, len(targets)) - shares)
     return np.asarray(shares)
 
 
-def _adjusted_count(scores: Array, held_out: Floats, targets: Targets) -> Floats:
+def _adjusted_count(scores: Array, confusions: Floats, n_labels: int) -> Floats:
     """Find the shares that, through the held-out confusions, give the shares that are predicted."""
-    n_classes = targets.n_classes
+    n_classes = len(confusions)
     predicted = np.bincount(scores.argmax(axis=1), minlength=n_classes) + 0.5
     predicted /= predicted.sum()
-    confusions = np.eye(n_classes)
-    np.add.at(confusions, (targets.codes, held_out.argmax(axis=1)), targets.weights)
-    confusions /= confusions.sum(axis=1, keepdims=True)
     # Few labels measure the confusions roughly, so they correct only in part.
-    pull, shares = n_classes / (n_classes + len(targets)), predicted
+    pull, shares = n_classes / (n_classes + n_labels), predicted
     for _ in range(N_EM_STEPS):
         expected = shares * (confusions @ (predicted / (shares @ confusions)))
         shares, before = expected + pull * (predicted - expected), shares

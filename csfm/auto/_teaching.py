@@ -42,12 +42,12 @@ class Residuals(Targets):
     intercept_variance = 0.0
 
     @property
-    def indicators(self) -> Floats:  # type: ignore[override]
+    def indicators(self) -> Floats:
         return self.values
 
     @property
-    def trust(self) -> Floats:  # type: ignore[override]
-        return RESIDUAL_TRUST * self.weights.clip(1e-6, 10)
+    def trust(self) -> Floats:
+        return np.asarray(RESIDUAL_TRUST * self.weights.clip(1e-6, 10))
 
     def take(self, rows: Array | slice) -> Self:
         return replace(super().take(rows), values=self.values[rows])
@@ -118,8 +118,8 @@ class Guesses(View):
             scores += taught.score_batches(context, labeled)
         features = sp.hstack([guessed, scores, np.ones((len(targets), 1))], "csr")
         n_votes = guessed.shape[1] - n_classes
-        variances = JOINT_VARIANCE, VOTE_VARIANCE, TAUGHT_VARIANCE, INTERCEPT_VARIANCE
-        variances = np.repeat(variances, [n_classes, n_votes, n_classes, 1])
+        by_kind = JOINT_VARIANCE, VOTE_VARIANCE, TAUGHT_VARIANCE, INTERCEPT_VARIANCE
+        variances = np.repeat(by_kind, [n_classes, n_votes, n_classes, 1])
         coefficients = np.vstack(
             [
                 JOINT_WEIGHT * np.eye(n_classes + n_votes, n_classes),
