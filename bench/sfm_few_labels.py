@@ -59,6 +59,8 @@ def main(data: Path, suites: list[str], n_draws: int) -> None:
 
 if __name__ == "__main__":
     parser = command_line(__doc__)
-    parser.add_argument("--suites", nargs="+", choices=["sets", "tables"], default=["sets", "tables"])
+    parser.add_argument(
+        "--suites", nargs="+", choices=["sets", "tables"], default=["sets", "tables"]
+    )
     parser.add_argument("--n-draws", type=int, default=6)
     main(**vars(parser.parse_args()))

@@ -1,6 +1,6 @@
 """Dask arrays and frames, whose partitions may lie on several machines. Dask is imported late."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import copy
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -50,13 +50,13 @@ def gather_rows(X: Any, sizes: list[int], rows: Any) -> Any:
     import dask
 
     starts = np.cumsum([0, *sizes])
-    own = np.split(rows, rows.searchsorted(starts[1:-1]))
+    wanted = np.split(rows, rows.searchsorted(starts[1:-1]))
     partitions = X.to_delayed() if _is_frame(X) else whole_rows(X).to_delayed().ravel()
     parts = dask.compute(
         *(
-            (partition.iloc if _is_frame(X) else partition)[places - start]
-            for partition, places, start in zip(partitions, own, starts, strict=False)
-            if len(places)
+            (partition.iloc if _is_frame(X) else partition)[numbers - start]
+            for partition, numbers, start in zip(partitions, wanted, starts, strict=False)
+            if len(numbers)
         )
     )
     if _is_frame(X):
@@ -120,16 +120,3 @@ def _over_frames(X: Any, estimator: Any, name: str, first: Any) -> Any:
 
 def _call(rows: Any, estimator: Any, name: str) -> Any:
     return np.asarray(getattr(estimator, name)(rows))
-
-
-def on_each_partition(task: Callable[..., Any], X: Any, shared: Any, *own: Sequence[Any]) -> Any:
-    """Return task(partition, shared, its element of each of ``own``) for every partition, in order.
-
-    Tasks keep no state, so those of a worker that dies are simply run again elsewhere.
-    """
-    import dask
-
-    shared = dask.delayed(shared, traverse=False)
-    partitions = X.to_delayed(optimize_graph=False).ravel()
-    calls = zip(partitions, *own, strict=True)
-    return dask.compute(*(dask.delayed(task)(rows, shared, *rest) for rows, *rest in calls))

@@ -50,7 +50,7 @@ cdef extern from "lda/lda.h" nogil:
     csfm_status csfm_lda_draw(
         csfm_context *, const csfm_lda_source *, int64_t n_draws, uint64_t seed, int32_t *)
     int64_t csfm_lda_sweep_bytes(int64_t n_rows, int64_t n_words, int64_t n_topics)
-    csfm_source csfm_lda_source_base(const csfm_lda_source *, int64_t most_words)
+    csfm_source csfm_lda_source_base(const csfm_lda_source *, int64_t max_words)
     int64_t csfm_lda_fold_in_bytes(const csfm_source *)
 
 cdef extern from "lda/fit.h" nogil:

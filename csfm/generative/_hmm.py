@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from csfm._base.arrays import Array, Floats, Mask, RandomState, row_slices
 from csfm._base.context import open_context
-from csfm._base.partitions import is_partitioned, on_each_partition, whole_rows
+from csfm._base.partitions import is_partitioned, whole_rows
 from csfm._base.state import Stored
 from csfm._base.validation import check_integer
 from csfm._native import hmm
@@ -147,9 +147,11 @@ class HMM(SampledModel):
         if is_partitioned(X):
             if not reset:
                 raise TypeError("HMM cannot do this on a Dask array; pass X.compute().")
-            rows = whole_rows(X)
-            self.alphabet_: Array = join_alphabets(on_each_partition(_symbols_of, rows, None))
-            return Partitions(self, rows)
+            import dask
+
+            parts = map(dask.delayed(distinct_symbols), whole_rows(X).to_delayed().ravel())
+            self.alphabet_: Array = join_alphabets(dask.compute(*parts))
+            return Partitions(self, X)
         data, self.alphabet_ = read_sequences(X, None if reset else self.alphabet_)
         return data
 
@@ -301,10 +303,6 @@ class HMM(SampledModel):
         fit = _side_by_side(-xlogy(counts, probabilities) for counts, probabilities in parts)
         # The posterior is exact, so its negative entropy is what remains of -log P(x).
         return np.column_stack([fit, -self._log_likelihoods(context, data) - fit.sum(axis=1)])
-
-
-def _symbols_of(partition: Any, shared: None) -> Array:
-    return distinct_symbols(partition)
 
 
 def _side_by_side(parts: Iterable[Floats]) -> Floats:

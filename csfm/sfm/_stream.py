@@ -28,7 +28,7 @@ MAX_KEPT_ROWS = 2048
 REFIT_GROWTH = 1.25
 # The prior's precision is sqrt(1 + labels / LABELS_PER_PRECISION). Each label adds MEAN_PRECISION
 # along the labeled rows' mean, without which a class that a batch favours would take the old rows.
-# bench/sfm_stream.py measures what these give.
+# Both were chosen on public tables and documents, where a factor of ten changed little.
 LABELS_PER_PRECISION, MEAN_PRECISION = 100, 0.3
 
 

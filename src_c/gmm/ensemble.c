@@ -9,7 +9,7 @@
 enum { TILES_PER_GRAIN = 2 };
 
 /* Smaller weights become 0, to keep clear of subnormal floats. */
-static const double LEAST_WEIGHT = 1e-12;
+static const double MIN_WEIGHT = 1e-12;
 
 static int64_t columns_of(const csfm_gmm_ensemble *ensemble, const csfm_gmm_member *member) {
     return member->n_axes ? member->n_axes : ensemble->data.rows.n_columns;
@@ -110,16 +110,16 @@ static void drawn_margins(const csfm_feature_map *features, csfm_tile *tile, con
     walk w = load_rows(((const csfm_gmm_ensemble_draws *)features)->ensemble, tile);
     int64_t n_outputs = tile->n_outputs, size = n_outputs * CSFM_TILE;
     /* The probabilities are not in use yet, and have room for two sets of margins. */
-    double *whole = tile->probabilities, *own = whole + size;
+    double *whole = tile->probabilities, *of_member = whole + size;
     write_margins(w, u, n_outputs, whole);
     while (next_member(&w)) {
-        memset(own, 0, (size_t)size * sizeof(double));
+        memset(of_member, 0, (size_t)size * sizeof(double));
         for (int64_t k = 0; k < w.member->model.n_components; k++)
-            add_block(&w, k, true, u, n_outputs, own);
+            add_block(&w, k, true, u, n_outputs, of_member);
         for (int64_t k = 0; k < w.member->model.n_components; k++) {
             double *margins = tile->margins + (w.first + k) * size;
             for (int64_t at = 0; at < size; at++)
-                margins[at] = whole[at] - own[at];
+                margins[at] = whole[at] - of_member[at];
             add_block(&w, k, false, u, n_outputs, margins);
         }
     }
@@ -176,7 +176,7 @@ static void weigh_components(csfm_context *ctx, const walk *w, const double *log
     for (int64_t k = 0; k < n; k++)
         for (int64_t i = 0; i < CSFM_TILE; i++) {
             double *weight = weights + k * CSFM_TILE + i;
-            *weight = *weight < LEAST_WEIGHT ? 0 : *weight;
+            *weight = *weight < MIN_WEIGHT ? 0 : *weight;
             scales[i] += *weight * *weight;
         }
     for (int64_t i = 0; i < CSFM_TILE; i++)
@@ -189,14 +189,14 @@ static void weigh_components(csfm_context *ctx, const walk *w, const double *log
 /* Writes the member's optional outputs. In place of each inverse norm it leaves the change in the
  * squared norm, since the whole is not known yet. */
 static void report_member(const inference_pass *pass, const walk *w, int64_t begin,
-                          member_lanes lanes, const double *own_squares) {
+                          member_lanes lanes, const double *member_squares) {
     int64_t n = w->member->model.n_components, stride = w->ensemble->n_components;
     int64_t n_members = w->ensemble->n_members, at = begin * stride + w->first;
     double log_members = log((double)n_members);
     for (int64_t k = 0; k < n; k++) {
         double *change = lanes.squared_norms + k * CSFM_TILE;
         for (int64_t i = 0; i < CSFM_TILE; i++) {
-            change[i] = -own_squares[i];
+            change[i] = -member_squares[i];
             lanes.posterior[k * CSFM_TILE + i] /= (double)n_members;
             lanes.log_posterior[k * CSFM_TILE + i] -= log_members;
         }
@@ -220,17 +220,17 @@ static void infer_tile(const inference_pass *pass, walk w, int64_t begin, member
     w.kernels->project(&w.x, ensemble->axes, ensemble->n_axes, w.latent.by_column);
 
     for (const csfm_gmm_density *density = pass->densities; next_member(&w); density++) {
-        _Alignas(64) double own_squares[CSFM_TILE] = {0};
+        _Alignas(64) double member_squares[CSFM_TILE] = {0};
         CSFM_PICK(pass->ctx, csfm_gmm_em_kernels)
             ->expect(&w.view, density, lanes.posterior, lanes.log_posterior,
                      lanes.posterior + density->n_components * CSFM_TILE);
         weigh_components(pass->ctx, &w, lanes.log_posterior);
         for (int64_t k = 0; k < density->n_components; k++)
-            w.kernels->squared_norms(&w.view, block_of(&w, k), weights_of(&w, k), own_squares);
+            w.kernels->squared_norms(&w.view, block_of(&w, k), weights_of(&w, k), member_squares);
         for (int64_t i = 0; i < CSFM_TILE; i++)
-            squares[i] += own_squares[i];
+            squares[i] += member_squares[i];
         if (pass->out.posterior)
-            report_member(pass, &w, begin, lanes, own_squares);
+            report_member(pass, &w, begin, lanes, member_squares);
     }
 
     for (int64_t i = 0, row = begin; i < w.x.count; i++, row++) {

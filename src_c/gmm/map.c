@@ -56,11 +56,11 @@ static void map_margins(const csfm_feature_map *features, csfm_tile *tile, const
         kernels->margins(&rows, shared_block(map), NULL, u, n_outputs, tile->margins);
     for (int64_t k = features->n_draws - 1; k >= 0; k--) {
         double *margins = tile->margins + k * n_outputs * CSFM_TILE;
-        const double *own = u + (shared_size(map) + k * block_size(map)) * n_outputs;
+        const double *of_block = u + (shared_size(map) + k * block_size(map)) * n_outputs;
         if (k > 0)
             memcpy(margins, tile->margins, draw_bytes);
-        kernels->margins(&rows, block_of(map, k), NULL, own, n_outputs, margins);
-        const double *last = own + (block_size(map) - 1) * n_outputs;
+        kernels->margins(&rows, block_of(map, k), NULL, of_block, n_outputs, margins);
+        const double *last = of_block + (block_size(map) - 1) * n_outputs;
         for (int64_t c = 0; map->log_posterior && c < n_outputs; c++)
             for (int64_t i = 0; i < tile->count; i++)
                 margins[c * CSFM_TILE + i] += last[c] * log_posterior_at(map, tile->rows[i], k);
@@ -77,9 +77,9 @@ static void map_accumulate(const csfm_feature_map *features, csfm_tile *tile, do
     double *summed = tile->margins;
     for (int64_t k = 0; k < features->n_draws; k++) {
         const double *coefficients = tile->margins + k * n_outputs * CSFM_TILE;
-        double *own = gradient + (shared_size(map) + k * block_size(map)) * n_outputs;
-        kernels->accumulate(&rows, block_of(map, k), NULL, coefficients, n_outputs, own);
-        double *last = own + (block_size(map) - 1) * n_outputs;
+        double *of_block = gradient + (shared_size(map) + k * block_size(map)) * n_outputs;
+        kernels->accumulate(&rows, block_of(map, k), NULL, coefficients, n_outputs, of_block);
+        double *last = of_block + (block_size(map) - 1) * n_outputs;
         for (int64_t c = 0; map->log_posterior && c < n_outputs; c++)
             for (int64_t i = 0; i < tile->count; i++)
                 last[c] +=

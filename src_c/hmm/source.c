@@ -156,7 +156,7 @@ csfm_source csfm_hmm_source_base(const csfm_hmm_source *source, bool is_raw, int
         .n_rows = source->rows.n_rows,
         .n_features = n_features,
         .n_statistics = csfm_hmm_table_size(&source->model),
-        .most_entries = n_features,
+        .max_entries = n_features,
         .draw_bytes = longest,
         .workspace_bytes = lay_out(source, longest, NULL, &(sequence){0}),
         .fingerprint = fingerprint,

@@ -73,7 +73,7 @@ csfm_status csfm_lda_draw(csfm_context *ctx, const csfm_lda_source *source, int6
 
 /* For plans: `base` as it would be if the longest document had so many distinct words, from the
  * sizes alone; and the most that csfm_lda_fold_in or csfm_lda_draw then allocates. */
-csfm_source csfm_lda_source_base(const csfm_lda_source *source, int64_t most_words);
+csfm_source csfm_lda_source_base(const csfm_lda_source *source, int64_t max_words);
 int64_t csfm_lda_fold_in_bytes(const csfm_source *base);
 
 #endif

@@ -95,16 +95,16 @@ static int64_t n_entries(const csfm_source *base, int64_t row) {
     return csfm_lda_n_entries(source, n_words_in(source, row));
 }
 
-csfm_source csfm_lda_source_base(const csfm_lda_source *source, int64_t most_words) {
+csfm_source csfm_lda_source_base(const csfm_lda_source *source, int64_t max_words) {
     int64_t row_bytes = csfm_lda_width(source->n_topics) * 4;
     return (csfm_source){
         .n_rows = source->rows.n_rows,
         .n_features = csfm_lda_n_features(source),
         .n_statistics = source->rows.n_columns * source->n_topics,
-        .most_entries = csfm_lda_n_entries(source, most_words),
+        .max_entries = csfm_lda_n_entries(source, max_words),
         .is_sparse = true,
-        .draw_bytes = most_words * row_bytes,
-        .workspace_bytes = (2 * most_words + 4) * row_bytes,
+        .draw_bytes = max_words * row_bytes,
+        .workspace_bytes = (2 * max_words + 4) * row_bytes,
         .fingerprint = fingerprint,
         .n_entries = n_entries,
         .start_row = start_row,
@@ -118,10 +118,10 @@ bool csfm_lda_source_init(csfm_lda_source *source) {
     if (!csfm_is_sparse(&source->rows) || source->topics_per_word < 1 ||
         source->topics_per_word > source->n_topics || csfm_lda_n_features(source) > INT32_MAX)
         return false;
-    int64_t most_words = 0;
+    int64_t max_words = 0;
     for (int64_t row = 0; row < source->rows.n_rows; row++)
-        most_words = csfm_max(most_words, n_words_in(source, row));
-    source->base = csfm_lda_source_base(source, most_words);
+        max_words = csfm_max(max_words, n_words_in(source, row));
+    source->base = csfm_lda_source_base(source, max_words);
     return true;
 }
 

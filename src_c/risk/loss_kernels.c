@@ -92,23 +92,24 @@ static vd risk_of_many(csfm_tile *tile, int64_t draw, csfm_loss loss, const csfm
             softmax(a, n_outputs, from_shares);
             differentiate_shares(from_shares, n_outputs, share_slopes);
         }
-        vd code = vd_load(costs->code + i), reference = code, lead = vd_splat(-__builtin_inf());
+        vd code = vd_load(costs->code + i), reference = code,
+           top_margin = vd_splat(-__builtin_inf());
         for (int64_t c = 0; c < n_outputs; c++) {
-            vd_mask chosen = (code == (double)c) | ((code < 0) & (a[c * NEXT] > lead));
-            lead = vd_select(chosen, a[c * NEXT], lead);
+            vd_mask chosen = (code == (double)c) | ((code < 0) & (a[c * NEXT] > top_margin));
+            top_margin = vd_select(chosen, a[c * NEXT], top_margin);
             reference = vd_select(chosen, vd_splat((double)c), reference);
         }
-        vd weight = *lanes(tile->weights, draw, i) * vd_load(costs->weight + i), lead_slope = {0};
+        vd weight = *lanes(tile->weights, draw, i) * vd_load(costs->weight + i), top_slope = {0};
         for (int64_t c = 0; c < n_outputs; c++) {
             pair_terms terms =
-                pair_loss(ROOT_HALF * (lead - a[c * NEXT]), loss, vd_load(costs->labeled + i),
+                pair_loss(ROOT_HALF * (top_margin - a[c * NEXT]), loss, vd_load(costs->labeled + i),
                           vd_load(costs->disagreement + i));
             vd pair_weight = vd_select(reference == (double)c, vd_splat(0), weight);
             total += pair_weight * terms.value;
-            lead_slope -= a[c * NEXT] = -ROOT_HALF * pair_weight * terms.slope;
+            top_slope -= a[c * NEXT] = -ROOT_HALF * pair_weight * terms.slope;
         }
         for (int64_t c = 0; c < n_outputs; c++) {
-            a[c * NEXT] = vd_select(reference == (double)c, lead_slope, a[c * NEXT]);
+            a[c * NEXT] = vd_select(reference == (double)c, top_slope, a[c * NEXT]);
             if (share_slopes)
                 a[c * NEXT] += weight * from_shares[c];
         }
@@ -145,7 +146,7 @@ static void shares(csfm_tile *tile, int64_t n_draws, const csfm_row_costs *costs
 
 /* p_c is the integral over the winning score t of G(t - a_c) x the product over k != c of
  * T(a_k - t). One trapezoid rule around the highest margin serves every class. */
-static void chances_of_many(const vd *a, int64_t n_outputs, int64_t next, vd *out) {
+static void probabilities_of_many(const vd *a, int64_t n_outputs, int64_t next, vd *out) {
     const int n_nodes = n_outputs <= 30 ? 32 : 64;
     const double first_node = -5.4, spacing = 12.0 / n_nodes;
     vd top = highest(a, n_outputs, next), *ratio = out + n_outputs * next, total = {0};
@@ -175,8 +176,8 @@ static void probabilities(const double *margins, int64_t n_outputs, int64_t stri
             vd_store(out + i, at.upper);
             vd_store(out + stride + i, at.lower);
         } else {
-            chances_of_many((const vd *)(margins + i), n_outputs, stride / VD_LANES,
-                            (vd *)(out + i));
+            probabilities_of_many((const vd *)(margins + i), n_outputs, stride / VD_LANES,
+                                  (vd *)(out + i));
         }
 }
 

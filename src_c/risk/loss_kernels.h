@@ -27,7 +27,7 @@ typedef struct {
 CSFM_DECLARE_KERNELS(csfm_loss_kernels);
 
 /* Fills tile->probabilities for one draw of every row. */
-static inline void csfm_tile_chances(csfm_tile *tile, int64_t draw) {
+static inline void csfm_tile_probabilities(csfm_tile *tile, int64_t draw) {
     const double *margins = tile->margins + draw * tile->n_outputs * CSFM_TILE;
     CSFM_PICK(tile->ctx, csfm_loss_kernels)
         ->probabilities(margins, tile->n_outputs, CSFM_TILE, tile->count, tile->probabilities);

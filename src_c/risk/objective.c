@@ -56,16 +56,16 @@ csfm_status csfm_sum_shares(csfm_context *ctx, const csfm_objective *objective, 
 static double share_penalty(csfm_context *ctx, evaluation *job, const double *u) {
     const csfm_objective *objective = job->objective;
     int64_t n_classes = csfm_n_classes(objective->n_outputs);
-    double *slopes = job->share_slopes, total = 0, own_total = 0, penalty = 0;
+    double *slopes = job->share_slopes, total = 0, part_total = 0, penalty = 0;
     csfm_sum_shares(ctx, objective, u, slopes);
     const double *sums = objective->predicted_shares ? objective->predicted_shares : slopes;
     for (int64_t c = 0; c < n_classes; c++) {
-        own_total += slopes[c];
+        part_total += slopes[c];
         total += sums[c];
     }
     for (int64_t c = 0; c < n_classes && total > 0; c++) {
         double excess = sums[c] / total - objective->shares[c];
-        penalty += own_total / total * objective->share_cost * excess * excess / 2;
+        penalty += part_total / total * objective->share_cost * excess * excess / 2;
         slopes[c] = objective->share_cost * excess / total;
     }
     return penalty;

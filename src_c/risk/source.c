@@ -32,9 +32,9 @@ static int64_t lay_out(const sampling *job, void *scratch, row_sampler *sampler)
     sampler->slot_weights = csfm_carve(&arena, n_slots, sizeof(double));
     sampler->margins = csfm_carve(&arena, n_classes * LANES, sizeof(double));
     sampler->probabilities = csfm_carve(&arena, 2 * n_classes * LANES, sizeof(double));
-    sampler->phi.values = csfm_carve(&arena, source->most_entries, sizeof(float));
+    sampler->phi.values = csfm_carve(&arena, source->max_entries, sizeof(float));
     if (source->is_sparse)
-        sampler->phi.columns = csfm_carve(&arena, source->most_entries, sizeof(int32_t));
+        sampler->phi.columns = csfm_carve(&arena, source->max_entries, sizeof(int32_t));
     return arena.used;
 }
 

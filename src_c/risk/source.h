@@ -17,7 +17,7 @@ typedef struct {
  */
 typedef struct csfm_source {
     int64_t n_rows, n_features, n_statistics;
-    int64_t most_entries; /* in a feature vector */
+    int64_t max_entries; /* in a feature vector */
     bool is_sparse;
     int64_t draw_bytes, workspace_bytes;
     /* A hash of the row's content. */

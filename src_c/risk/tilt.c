@@ -93,7 +93,7 @@ static void tilt_tile(void *data, csfm_tile *tile, double *diagnostics, void *sc
     const tilt_job *job = data;
     double *losses = scratch, *exact = losses + job->n_values * CSFM_TILE;
     for (int64_t k = 0; k < job->n_values; k++) {
-        csfm_tile_chances(tile, k);
+        csfm_tile_probabilities(tile, k);
         for (int64_t i = 0; i < tile->count; i++)
             losses[k * CSFM_TILE + i] =
                 csfm_tilt_loss(job->tilt, tile->rows[i], tile->probabilities + i, CSFM_TILE);

@@ -15,7 +15,7 @@ static void vote_on_tile(void *data, csfm_tile *tile, double *sums, void *scratc
     double *votes = job->votes + tile->rows[0] * n_classes;
     memset(votes, 0, (size_t)(tile->count * n_classes) * sizeof(double));
     for (int64_t draw = 0; draw < job->n_draws; draw++) {
-        csfm_tile_chances(tile, draw);
+        csfm_tile_probabilities(tile, draw);
         const double *weights = tile->weights + draw * CSFM_TILE;
         for (int64_t i = 0; i < tile->count; i++)
             for (int64_t c = 0; c < n_classes; c++)
