@@ -144,7 +144,7 @@ class Classifier(ClassifierMixin, Stored, Described):
 
         X is the checked input, unless it lies in partitions.
         """
-        vars(self).pop("label_counts_", None)
+        self.__dict__.pop("label_counts_", None)
         self._record_labels(labels, predicted_codes, X)
         self._warn_of_one_class(labels, predicted_codes)
 

@@ -230,7 +230,7 @@ def _is_blank(cell: object) -> bool:
 
 
 def _is_number(cls: type) -> bool:
-    return issubclass(cls, Real) and cls is not np.timedelta64  # NumPy counts it as an integer.
+    return cls is not np.timedelta64 and issubclass(cls, Real)  # NumPy counts it as an integer.
 
 
 def _count_outside(numbers: Floats, fences: Floats) -> Indices:

@@ -251,7 +251,7 @@ def _class_weights(codes: Codes, weights: Floats, n_classes: int) -> Floats:
 def _as_column(y: Any) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if hasattr(y, "to_pylist") and getattr(y, "null_count", 0):
+    if hasattr(y, "to_pylist") and bool(getattr(y, "null_count", False)):
         y = y.to_pylist()  # NumPy would give the nulls of Arrow's dictionaries a class.
     values = np.asarray(y)
     is_nullable = not isinstance(getattr(y, "dtype", values.dtype), np.dtype)

@@ -191,7 +191,7 @@ def _locate(values: Floats) -> tuple[Floats, Floats]:
     )
     scales = 2 ** np.round(np.log2(np.where(scales > 0, scales, 1)))
     centres = np.round(np.nanmean(clipped, axis=0) / scales * 4) * scales / 4
-    return centres.astype(np.float32).astype(float), scales
+    return centres.astype(np.float32).astype(np.float64), scales.astype(np.float64)
 
 
 def _fill_with(value: float) -> SimpleImputer:
