@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from csfm.page._background import Background
 from csfm.page._document import Document
 
 N_RECENT, N_LISTED, N_IN_LIST, N_IN_GRID, N_SIMILAR = 5, 100, 12, 24, 240
+LINE_LENGTH = 120
 
 
 @dataclass(frozen=True)
@@ -199,7 +200,7 @@ class Views:
             rows = rows[np.argsort(sign * guesses.confidence[rows], kind="stable")]
         rows = rows[is_listed[rows]]
 
-        size = N_IN_GRID if self._document.summary(0)[1] else N_IN_LIST
+        size = self._page_size
         start = request.get("start", 0) if request.get("start", 0) < len(rows) else 0
         return {
             "groups": sorted(groups.items()),
@@ -214,6 +215,16 @@ class Views:
                 for row in rows[start : start + size].tolist()
             ],
         }
+
+    @cached_property
+    def _page_size(self) -> int:
+        """As many rows as fit on a screen, so that none is confirmed unseen."""
+        texts, images = zip(
+            *map(self._document.summary, self._spare_rows[:50].tolist()), strict=True
+        )
+        if images[0] is not None:
+            return N_IN_GRID
+        return N_IN_LIST // 2 if np.mean(list(map(len, texts))) > LINE_LENGTH else N_IN_LIST
 
     def _card(
         self, now: Snapshot, row: int, guess: Guess | None, *, has_hints: bool = False

@@ -19,7 +19,8 @@ MIN_SHARE_OF_LARGEST = 0.25
 # cut the words of Indian scripts at each vowel sign.
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _PUNCTUATION = r"!-/:-@\[-`{-~\xa1-\xbf\u060c\u061f\u0964\u2010-\u206f\u3000-\u303f\uff01-\uff0f"
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_PUNCTUATION}{_UNSPACED}]+")
+_LETTERS = rf"[^\s{_PUNCTUATION}{_UNSPACED}]+"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|{_LETTERS}(?:['\u2019]{_LETTERS})*")
 
 
 class WordFinder:

@@ -212,6 +212,10 @@ def test_a_folder_of_images_in_the_grid(browser, downloads, tmp_path):
         page.press("u")
         assert page.text("#status").startswith("9 of 150")
 
+        page.press("f")
+        seed = int(page.text("#found")[-7:-4])
+        assert {truth[r] for r in page.each("#items label", "+e.dataset.row")[:5]} == {truth[seed]}
+
         # A mistake in bulk, which is found among the doubtful labels or in the history.
         page.wait_for_model()
         page.press("/", f"{rows[2]:03}.png", Keys.ENTER)

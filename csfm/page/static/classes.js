@@ -54,8 +54,8 @@ async function split({ name, count: n }) {
 
 function drawRow(known) {
   const { name, description } = known;
-  const input = (value, ariaLabel, onchange) =>
-    element("input", { value, ariaLabel, dir: "auto", maxLength: 200, onchange });
+  const input = (value, ariaLabel, onchange, placeholder = "") =>
+    element("input", { value, ariaLabel, placeholder, dir: "auto", maxLength: 200, onchange });
   const onName = ({ target }) => (renaming = rename(known, target));
   const onDescription = ({ target }) => describe(known, target);
   const button = (text, ariaLabel, onclick) => element("button", { ariaLabel, onclick }, text);
@@ -63,7 +63,7 @@ function drawRow(known) {
     "tr",
     {},
     element("td", {}, input(name, `Name of ${name}`, onName)),
-    element("td", {}, input(description, `Description of ${name}`, onDescription)),
+    element("td", {}, input(description, `Description of ${name}`, onDescription, "A description")),
     element("td", { className: "figure" }, number(known.count)),
     element(
       "td",

@@ -176,7 +176,8 @@ function draw(view, isPoll) {
   $("zoom").hidden = !card?.image;
   $("previous").hidden = $("next").hidden = !isReview() || !card;
 
-  $("progress").hidden = $("keywords-side").hidden = isReview();
+  $("progress").hidden = isReview();
+  $("keywords-side").hidden = isReview() || card?.cells.every(({ kind }) => kind === "image");
   drawProgress(view);
   if (document.activeElement !== $("keywords")) $("keywords").value = view.keywords.join(", ");
   $("history-words").hidden = session.screen !== "history";
