@@ -135,12 +135,12 @@ def standing_in(learner: type = StandIn) -> Iterator[None]:
 def refitting(*, keeps_wealth: bool) -> Iterator[None]:
     """Start a round whenever the guesses change, and if told to, carry the wealth into it."""
 
-    def newest(plan: _plan.Plan) -> _plan.Option:
+    def newest(plan: _plan.GoalPlan) -> _plan.Option:
         first, fresh = plan._options[0], plan._options[-1]
         return first if np.array_equal(first.guesses, fresh.guesses) else fresh
 
     floor = (lambda draws: draws.log_gain(draws.target)) if keeps_wealth else Draws.log_floor
-    choice = patch.object(_plan.Plan, "best", property(newest))
+    choice = patch.object(_plan.GoalPlan, "best", property(newest))
     with standing_in(Fickle), choice, patch.object(Draws, "log_floor", floor):
         yield
 

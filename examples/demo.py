@@ -29,7 +29,7 @@ def finish(file: Path) -> None:
     if labeler.changes:
         say(labeler.changes)
     while not labeler.is_done:
-        say(f"{len(labeler.history()):3} labels. {labeler.remaining()}")
+        say(f"{len(labeler.history()):3} labels. {labeler.remaining()!s}")
         asked = labeler.suggest(30)
         labeler.label(asked, truth[rows.index[asked]].to_numpy())
     result = labeler.result()

@@ -67,7 +67,7 @@ class FileProject:
         sheets = SheetExchange(
             labeler,
             path.parent,
-            {names[index]: data.rows.columns[index] for index in _own_columns(data)},
+            {names[index]: data.rows.columns[index] for index in _shown_columns(data)},
             label_name,
             data.source.delimiter,
             data.labels.separator,
@@ -81,7 +81,7 @@ class FileProject:
 
     @property
     def columns(self) -> list[int]:
-        return _own_columns(self.data)
+        return _shown_columns(self.data)
 
     @property
     def inputs(self) -> list[Path | None]:
@@ -92,11 +92,11 @@ class FileProject:
 
     def answered(self) -> Dataset:
         """Return the data with the labels that train the model."""
-        answers, own = self.labeler.project.answers(), self.data.labels
+        answers, labels = self.labeler.project.answers(), self.data.labels
         y = answers.names(answers.training_codes)
-        where = self.path.name + (f" and {self.data.target}" if own.counts else "")
+        where = self.path.name + (f" and {self.data.target}" if labels.counts else "")
         return replace(
-            self.data, labels=FileLabels.of(y, own.are_integers, own.separator), target=where
+            self.data, labels=FileLabels.of(y, labels.are_integers, labels.separator), target=where
         )
 
     def _set_goal(self) -> None:
@@ -116,10 +116,10 @@ class FileProject:
 def find_project(arguments: Namespace) -> Path:
     """Return the file's own project, or that of the same rows under another extension."""
     file = arguments.file.resolve() if arguments.file.name in ("", "..") else arguments.file
-    own: Path = arguments.store or file.with_name(file.name + ENDING)
-    if arguments.store or own.exists() or journal_path(file).exists() or file.is_dir():
-        return own
-    return next(_find_related(arguments), own)
+    path: Path = arguments.store or file.with_name(file.name + ENDING)
+    if arguments.store or path.exists() or journal_path(file).exists() or file.is_dir():
+        return path
+    return next(_find_related(arguments), path)
 
 
 def has_project(arguments: Namespace) -> bool:
@@ -186,7 +186,7 @@ def _read(arguments: Namespace) -> Dataset:
         return read_dataset(arguments.file, replace(options_of(arguments), may_lack_labels=True))
 
 
-def _own_columns(data: Dataset) -> list[int]:
+def _shown_columns(data: Dataset) -> list[int]:
     """Other sources' guesses and csfm's own would sway the answers, so people do not see them."""
     names, guesses = data.source.names, {*data.guesses, *data.guesses.values()}
     hidden = {data.target_index, *find_added_columns(names)}

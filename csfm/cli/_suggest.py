@@ -54,10 +54,14 @@ def _default_sheet(project: FileProject) -> Path:
     """That is the author's last. Each author's has a name of its own."""
     arguments, author, sheets = project.arguments, project.labeler.author, project.sheets.paths()
     names = (author,) if arguments.author else (author, None)
-    if own := [
+    if earlier := [
         path for path, name in sheets.items() if name in names and ".kept-" not in path.name
     ]:
-        return own[-1].relative_to(Path.cwd()) if own[-1].is_relative_to(Path.cwd()) else own[-1]
+        return (
+            earlier[-1].relative_to(Path.cwd())
+            if earlier[-1].is_relative_to(Path.cwd())
+            else earlier[-1]
+        )
     ending = ".to-label.xlsx" if format_of(arguments.file) == "xlsx" else ".to-label.csv"
     plain = beside(arguments.file, ending)
     if not arguments.author and plain.resolve() not in sheets:

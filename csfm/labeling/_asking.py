@@ -8,8 +8,8 @@ import numpy as np
 from csfm._base.arrays import Indices, Mask
 from csfm.encoders._pretrained import advise_on_images, advise_on_prose
 from csfm.labeling._goals import Find, Finish, Forecast, Goal, read_goal
-from csfm.labeling._model import Model
-from csfm.labeling._plan import Plan
+from csfm.labeling._model import Refitter
+from csfm.labeling._plan import GoalPlan
 from csfm.labeling._proof import Proof, rounds_of
 from csfm.project import DATA, EARLIER, Answers, Project
 
@@ -27,7 +27,7 @@ MIN_WORTH_A_DOWNLOAD = 200
 @dataclass(frozen=True)
 class Asking:
     project: Project
-    model: Model
+    model: Refitter
     author: str
     overlap: float
 
@@ -40,7 +40,7 @@ class Asking:
         goal = self.goal
         if goal and self.is_done():
             return np.empty(0, dtype=np.int64)
-        plan = Plan(self.project, self.model, goal) if goal else None
+        plan = GoalPlan(self.project, self.model, goal) if goal else None
         answers, blind = self.project.answers(), self.blind_rows()
         is_claimed = self._claimed_by_others(answers)
         is_asked = answers.is_open & ~answers.is_skipped
@@ -77,7 +77,7 @@ class Asking:
                 return False
         if is_settled or isinstance(goal, Find):
             return True
-        plan = Plan(self.project, self.model, goal)
+        plan = GoalPlan(self.project, self.model, goal)
         if len(plan.rows) and (_is_too_early(plan) or len(plan.hunt)):
             return False
         self.project.add("settled", self.author)
@@ -95,7 +95,7 @@ class Asking:
         return np.asarray(rows[answers.is_open[rows]])
 
     def forecast(self, goal: Goal) -> Forecast:
-        plan = Plan(self.project, self.model, goal)
+        plan = GoalPlan(self.project, self.model, goal)
         answers, proof, recall, text = plan.answers, plan.proof, None, ""
         if isinstance(goal, Find) and plan.has_model:
             n_found = answers.counts([goal.label], answers.codes)[0]
@@ -108,7 +108,8 @@ class Asking:
             return Forecast(proof.n_open, f"{text}{proof.n_open:,} rows are unread.", recall)
         if _is_too_early(plan):
             return Forecast(n_left, f"{text}It is too early to forecast the labels needed.", recall)
-        text += f"About {round(n_left, -1) or n_left:,} more labels are needed"
+        amount = f"About {round(n_left, -1):,}" if n_left >= MIN_BATCH else "A few"
+        text += f"{amount} more labels are needed"
         if isinstance(goal, Finish):
             text += f" for at most {100 * goal.max_error:g}% of all the labels to be wrong."
         else:
@@ -120,7 +121,7 @@ class Asking:
             text += f" The {n_skipped:,} skipped rows count as wrong."
         return Forecast(n_left, text, recall, self._advise(plan))
 
-    def _choose(self, plan: Plan, is_free: Mask, n: int, is_waiting: bool) -> Indices:
+    def _choose(self, plan: GoalPlan, is_free: Mask, n: int, is_waiting: bool) -> Indices:
         schedule = plan.best.schedule
         if _is_too_early(plan) if plan.fit else not plan.has_model:
             return self.model.suggest(plan.fit, plan.answers, is_free, n)
@@ -133,7 +134,7 @@ class Asking:
         n_needed = math.ceil(1.2 * schedule.n_draws_alone)
         return plan.draw(min(n, max(n_needed, 1 if is_waiting else MIN_BATCH)), self.author)
 
-    def _choose_reviews(self, plan: Plan, is_free: Mask, n: int) -> Indices:
+    def _choose_reviews(self, plan: GoalPlan, is_free: Mask, n: int) -> Indices:
         """The more reviews lie ahead, the more it counts what they teach the model."""
         schedule, rows = plan.best.schedule, plan.reviews()
         rows = rows[is_free[rows]]
@@ -149,10 +150,10 @@ class Asking:
     def _claimed_by_others(self, answers: Answers) -> Mask:
         with self.project.reading() as ledger:
             claims = [rows for author, rows in ledger.claims.items() if author != self.author]
-            own = answers.with_copies(answers.positions(ledger.claims.get(self.author, [])))
+            is_mine = answers.with_copies(answers.positions(ledger.claims.get(self.author, [])))
         # What two authors hold is their overlap, and either may answer it.
         held = answers.positions([row for rows in claims for row in rows])
-        return np.asarray(answers.with_copies(held) & ~own)
+        return np.asarray(answers.with_copies(held) & ~is_mine)
 
     def _choose_shared(self, answers: Answers, is_claimed: Mask, n: int) -> Indices:
         """Pick rows that another author holds or has answered, to measure their agreement."""
@@ -172,7 +173,7 @@ class Asking:
         rows = np.append(rows[~answers.is_open[rows]], np.flatnonzero(is_claimed & answers.is_open))
         return rng.permutation(rows)[:n_shared]
 
-    def _record(self, rows: Indices, answers: Answers, plan: Plan | None) -> None:
+    def _record(self, rows: Indices, answers: Answers, plan: GoalPlan | None) -> None:
         """Claim the rows, and keep the guesses for them, by which later guesses are calibrated."""
         guesses, scores, forecast = [], [], []
         if plan and plan.has_model:
@@ -188,7 +189,7 @@ class Asking:
                 fields = {"guesses": guesses, "scores": scores, "forecast": forecast}
                 self.project.add("ask", self.author, rows=numbers, sought=sought, **fields)
 
-    def _advise(self, plan: Plan) -> str:
+    def _advise(self, plan: GoalPlan) -> str:
         classifier, settings = plan.fit and plan.fit.classifier, self.model.settings
         if not classifier or plan.best.schedule.n_reviews < MIN_WORTH_A_DOWNLOAD:
             return ""
@@ -200,11 +201,11 @@ class Asking:
         )
 
 
-def _is_too_early(plan: Plan) -> bool:
+def _is_too_early(plan: GoalPlan) -> bool:
     return plan.answers.n_given < (MIN_LABELS if plan.has_model else MIN_LABELS_OF_ONE_CLASS)
 
 
-def _count_left(plan: Plan, with_hunt: bool = True) -> int:
+def _count_left(plan: GoalPlan, with_hunt: bool = True) -> int:
     schedule, n_hunted = plan.best.schedule, len(plan.hunt) if with_hunt else 0
     if plan.proof.holds:
         return n_hunted

@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 
 from csfm._base.arrays import Codes, Indices, Mask
 from csfm._base.labels import UNLABELED
-from csfm.labeling._model import Model
+from csfm.labeling._model import Refitter
 from csfm.labeling._plan import max_missed
 from csfm.project import Answers, Project
 from csfm.stats import Acceptance, Audit
@@ -69,7 +69,13 @@ def as_plain_array(labels: Any) -> Any:
 
 
 def draw_audit(
-    project: Project, model: Model, author: str, n: int, max_error: float, delta: float, seed: int
+    project: Project,
+    model: Refitter,
+    author: str,
+    n: int,
+    max_error: float,
+    delta: float,
+    seed: int,
 ) -> Indices:
     """Enlarge the open audit if it is current, and otherwise begin one. Return the new rows."""
     with project.reading() as ledger:
@@ -88,7 +94,10 @@ def draw_audit(
             raise NotFittedError(NO_MODEL)
         rows = np.flatnonzero(answers.is_open)
         prediction = model.predict(fit, rows)
-        order, (labels, indices) = np.argsort(prediction.doubts, kind="stable"), prediction.guesses
+        order, (labels, indices) = (
+            np.argsort(prediction.uncertainty, kind="stable"),
+            prediction.guesses,
+        )
         predicted = indices[order].astype(np.int32)
         audit = Audit(answers.numbers[rows[order]], predicted, rows[:0], max_error, number, 0)
     audit = audit.enlarged(n, seed)

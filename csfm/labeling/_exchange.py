@@ -142,7 +142,7 @@ class SheetExchange:
         classes, sure = list(self.labeler.classes), {texts[n] for n in texts if confirmed.get(n)}
         sure &= set(confirmed.values())
         labels: dict[str, Label] = {}
-        doubts: dict[str, str] = {}
+        questions: dict[str, str] = {}
         for text, _ in Counter(texts.values()).most_common():
             if text == SKIP or (text not in classes and {text, class_key(text)} & self.blanks):
                 continue
@@ -152,12 +152,14 @@ class SheetExchange:
             if text not in sure and (
                 meant or (";" in text and not self.separator and names[0] not in classes)
             ):
-                doubts[text] = meant or "one class alone"
+                questions[text] = meant or "one class alone"
             else:
                 labels[text] = names if self.separator else names[0]
                 classes += [name for name in names if name not in classes]
-        merged.questions = {n: (text, doubts[text]) for n, text in texts.items() if text in doubts}
-        skipped = [n for n, text in texts.items() if text not in labels and text not in doubts]
+        merged.questions = {
+            n: (text, questions[text]) for n, text in texts.items() if text in questions
+        }
+        skipped = [n for n, text in texts.items() if text not in labels and text not in questions]
         return {number: labels[text] for number, text in texts.items() if text in labels}, skipped
 
     def _find_edits(self, sheet: FilledSheet) -> list[str]:

@@ -11,7 +11,7 @@ from csfm.auto import AutoClassifier
 from csfm.encoders._encoding import take
 from csfm.labeling._auditing import NO_MODEL
 from csfm.labeling._importance import MAX_ROWS, measure_importances
-from csfm.labeling._model import Fit, Model
+from csfm.labeling._model import Fitted, Refitter
 from csfm.labeling._plan import GROWTH
 from csfm.labeling._progress import Progress, measure_progress
 from csfm.project import Project
@@ -21,7 +21,7 @@ class Explaining:
     """Under a goal these use the goal's model, which is refitted only as the labels grow."""
 
     project: Project
-    _model: Model
+    _model: Refitter
 
     @property
     def classifier_(self) -> AutoClassifier:
@@ -144,7 +144,7 @@ class Explaining:
         rows = rng.permutation(len(self.project.numbers))[:MAX_ROWS]
         return measure_importances(self.classifier_, take(self._model.X, rows), n)
 
-    def _recent_fit(self) -> Fit:
+    def _recent_fit(self) -> Fitted:
         return self._model.fit(self.project.answers(), GROWTH if self.project.ledger.goal else 0)
 
     def _check_rows(self, rows: ArrayLike) -> Indices:

@@ -85,7 +85,7 @@ def count_allowed(goal: Goal, answers: Answers) -> int:
 
 
 class Forecast(int):
-    """About how many more labels a goal needs. It is a number, and ``print`` says it in words.
+    """About how many more labels a goal needs. It is a number, which ``str`` puts in words.
 
     Attributes
     ----------

@@ -25,7 +25,7 @@ from csfm.labeling._asking import Asking
 from csfm.labeling._auditing import Audited, draw_audit
 from csfm.labeling._explaining import Explaining
 from csfm.labeling._goals import Find, Finish, Forecast, Goal
-from csfm.labeling._model import Fit, Model
+from csfm.labeling._model import Fitted, Refitter
 from csfm.labeling._report import Report, make_report
 from csfm.labeling._result import Result, make_result
 from csfm.labeling._shares import estimate_shares
@@ -143,7 +143,7 @@ class Labeler(Explaining, Stored):
             _, is_unlabeled, marker = find_unlabeled(y, count_rows(rows), settings.unlabeled)
             self._marker = marker if is_unlabeled.any() else self._marker
         known = None if y is None else read_answers(y, count_rows(rows), multi_label, self._marker)
-        self._model = Model(
+        self._model = Refitter(
             settings.set_params(unlabeled=None, random_state=seed), rows, multi_label
         )
 
@@ -613,7 +613,7 @@ class Labeler(Explaining, Stored):
 
     def _import_state(self, state: State) -> None:
         X, settings, numbers = import_rows(state["X"]), state["settings"], state["numbers"]
-        self._model, self._marker = Model(settings, X, state["multi_label"]), state["marker"]
+        self._model, self._marker = Refitter(settings, X, state["multi_label"]), state["marker"]
         self.author, self.overlap = _check_author(state["author"]), state["overlap"]
         events = [Event(*event) for event in state["events"]]
         if numbers is None:  # Format version 2 knew its rows by their positions.
@@ -632,7 +632,7 @@ class Labeler(Explaining, Stored):
         self._mark_blank_rows()
         if fitted := state["fitted"]:
             answers = self.project.answers()
-            self._model.latest = Fit.of(fitted, answers, answers.training_codes)
+            self._model.latest = Fitted.of(fitted, answers, answers.training_codes)
 
 
 def _check_goal(goal: object) -> None:

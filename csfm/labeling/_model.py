@@ -19,7 +19,7 @@ BLOCK_ROWS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Fitted:
     labels: list[Label]
     codes: Codes  # that it was trained on
     classes: list[Any]
@@ -64,7 +64,7 @@ class Prediction:
         return [tuple(names[row > 0.5]) for row in self.probabilities[firsts]], indices.ravel()
 
     @cached_property
-    def doubts(self) -> Floats:
+    def uncertainty(self) -> Floats:
         """The model's own chance that each guess is wrong."""
         if self.is_multi_label:
             return np.asarray(1 - np.maximum(self.probabilities, 1 - self.probabilities).prod(1))
@@ -74,7 +74,7 @@ class Prediction:
         labels, indices = self.guesses
         return np.asarray(np.fromiter(labels, dtype=object)[indices])
 
-    def doubts_about(self, rows: Indices, members: Mask, codes: Codes) -> Floats:
+    def uncertainty_of(self, rows: Indices, members: Mask, codes: Codes) -> Floats:
         """Return the chance that other guesses are wrong. ``members`` has each code's classes."""
         if self.is_multi_label:
             chances = np.where(
@@ -85,31 +85,31 @@ class Prediction:
         return np.asarray(1 - chances * (members.sum(axis=1) > 0)[codes])
 
 
-class Model:
+class Refitter:
     """One fit runs at a time. Each is a new object, so one that the user holds never changes."""
 
     def __init__(self, settings: AutoClassifier, X: Any, is_multi_label: bool) -> None:
         self.settings, self.X, self.is_multi_label = settings, X, is_multi_label
         self.seed: Any = settings.random_state
-        self.latest: Fit | None = None
+        self.latest: Fitted | None = None
         self.lock = threading.RLock()
-        self._predicted: tuple[Fit, Prediction] | None = None
-        self._ranked: tuple[Any, Fit, Floats | None] | None = None
+        self._predicted: tuple[Fitted, Prediction] | None = None
+        self._ranked: tuple[Any, Fitted, Floats | None] | None = None
 
     @cached_property
     def learner(self) -> Learner:
         return Learner(self.settings, self.X)
 
-    def fit(self, answers: Answers, growth: float = 0) -> Fit:
+    def fit(self, answers: Answers, growth: float = 0) -> Fitted:
         """Return the latest fit, unless over that share of the labels has changed since."""
         with self.lock:
             if self.latest is None or self._is_stale(self.latest, answers, growth):
                 self.latest = self.fit_apart(answers, answers.training_codes)
             return self.latest
 
-    def fit_apart(self, answers: Answers, codes: Codes) -> Fit:
+    def fit_apart(self, answers: Answers, codes: Codes) -> Fitted:
         classes = answers.classes_in(codes)
-        untrained = Fit(answers.labels, codes, classes, None)
+        untrained = Fitted(answers.labels, codes, classes, None)
         with self.lock, silenced(FitWarning):
             if self.is_multi_label and classes:
                 y = np.where(
@@ -122,9 +122,9 @@ class Model:
                 )
             else:
                 return untrained
-        return Fit.of(classifier, answers, codes)
+        return Fitted.of(classifier, answers, codes)
 
-    def predict(self, fit: Fit, rows: Indices | None = None) -> Prediction:
+    def predict(self, fit: Fitted, rows: Indices | None = None) -> Prediction:
         """With no classifier, every row is guessed to be of the one class, or of none."""
         with self.lock:
             if self._predicted and self._predicted[0] is fit:
@@ -164,17 +164,17 @@ class Model:
                 y = np.array([other, label, None], object)[
                     np.where(codes == UNLABELED, 2, is_found)
                 ]
-                trained_on = Fit(answers.labels, codes, answers.classes_in(codes), None)
+                trained_on = Fitted(answers.labels, codes, answers.classes_in(codes), None)
                 scores = self.learner.ranking(y, label)
                 self._ranked = (label, is_found.sum()), trained_on, scores
             return scores
 
-    def suggest(self, fit: Fit | None, answers: Answers, is_free: Mask, n: int) -> Indices:
+    def suggest(self, fit: Fitted | None, answers: Answers, is_free: Mask, n: int) -> Indices:
         """Return the free rows that would teach most; with no fit, those least like the labeled."""
         is_labeled = answers.training_codes != UNLABELED
         with self.lock:
             return self.learner.suggest(fit.classifier if fit else None, is_labeled, is_free, n)
 
     @staticmethod
-    def _is_stale(fit: Fit, answers: Answers, growth: float) -> bool:
+    def _is_stale(fit: Fitted, answers: Answers, growth: float) -> bool:
         return fit.count_changes(answers) > growth * int(np.sum(fit.codes != UNLABELED))

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from csfm._base.arrays import Array, Codes, Floats, Indices
 from csfm._base.labels import UNLABELED
 from csfm.labeling._goals import Find, Finish, Goal
-from csfm.labeling._model import Fit, Model, Prediction
+from csfm.labeling._model import Fitted, Prediction, Refitter
 from csfm.labeling._proof import Proof
 from csfm.project import Answers, Project
 from csfm.stats import Schedule, calibrate, draw_rows, keyed_generator, schedule_labels
@@ -22,11 +22,12 @@ GROWTH, SEARCH_GROWTH = 0.08, 0.02
 # which a model of suggested rows overstates a little. In a search it is the log of how early the
 # row is ranked.
 GUESS_PRIOR, RANK_PRIOR = ((-0.3, 1.05), (2.0, 30.0)), ((-5.0, 1.0), (0.1, 4.0))
-MIN_DOUBT = 1e-4
+MIN_UNCERTAINTY = 1e-4
 # A class is being missed if the wrong guesses are estimated to hide over this share of it.
 MAX_MISSED = 0.15
-# A model cannot see the rows that it is surest to miss, so a goal aims at this part of that share.
-AIM = 2 / 3
+# A model cannot see the rows that it is surest to miss, least of all with two classes. So a goal
+# with k classes aims at AIM (1 - 1 / k) times that share, which held on the reviews in bench/.
+AIM = 4 / 3
 # A class with k examples, and fewer than this, is sought until PATIENCE / k labels bring no other.
 # The classes but the commonest share that patience, since a job of many has a long tail.
 MIN_EXAMPLES, PATIENCE = 10, 600
@@ -48,12 +49,12 @@ class Option:
     schedule: Schedule
 
 
-class Plan:
+class GoalPlan:
     """Made for the answers of one moment. Making it may refit the model."""
 
-    def __init__(self, project: Project, model: Model, goal: Goal) -> None:
+    def __init__(self, project: Project, model: Refitter, goal: Goal) -> None:
         self.project, self.model, self.goal = project, model, goal
-        self.fit: Fit | None = None
+        self.fit: Fitted | None = None
         self.ranking: Floats | None = None
         if isinstance(goal, Find):
             self.ranking = model.rank(project.answers(), goal.label, SEARCH_GROWTH)
@@ -92,7 +93,7 @@ class Plan:
     def scores(self) -> Floats:
         """How doubtful each row's guess is, before calibration."""
         if self.fit:
-            return _score(self.prediction.doubts)
+            return _score(self.prediction.uncertainty)
         depths = np.full(len(self.guesses), len(self.guesses))
         if self.ranking is not None:
             order = self.rows[np.argsort(-self.ranking[self.rows], kind="stable")]
@@ -127,9 +128,11 @@ class Plan:
         """Estimate each class's size, and what the guesses hide of it: in all, and by row."""
         prediction, answers = self.prediction, self.answers
         members = answers.members(prediction.classes)
-        doubts = prediction.doubts_about(self.rows, members, option.guesses)
+        uncertainty = prediction.uncertainty_of(self.rows, members, option.guesses)
         is_guessed, probabilities = members[option.guesses], prediction.probabilities[self.rows]
-        scale = (option.rates / np.maximum(doubts, MIN_DOUBT)).astype(np.float32)[:, None]
+        scale = (option.rates / np.maximum(uncertainty, MIN_UNCERTAINTY)).astype(np.float32)[
+            :, None
+        ]
         hidden = np.where(is_guessed, 0, probabilities) * scale
         right = np.where(is_guessed, 1 - np.minimum((1 - probabilities) * scale, 1), 0).sum(axis=0)
         missed = hidden.sum(axis=0)
@@ -141,7 +144,8 @@ class Plan:
         if not (isinstance(self.goal, Finish) and self.has_model and len(self.rows)):
             return self.rows[:0]
         sizes, missed, hidden = self.missed(self.final)
-        excess = missed - AIM * max_missed(self.goal.max_error) * sizes - 0.5
+        aim = AIM * (1 - 1 / max(len(sizes), 2))
+        excess = missed - aim * max_missed(self.goal.max_error) * sizes - 0.5
         promise = np.zeros(len(self.rows))
         for column in np.flatnonzero(excess > 0):
             order = np.argsort(-hidden[:, column], kind="stable")
@@ -156,15 +160,16 @@ class Plan:
 
     @cached_property
     def scarce(self) -> dict[Any, int]:
-        """The classes with too few examples to estimate anything by, and how long to look on."""
+        """The small classes with too few examples for an estimate, and how long to look on."""
         answers, classes = self.answers, self.prediction.classes
         given = np.flatnonzero(~answers.is_open & (answers.turns != 0))
         given = given[np.argsort(answers.turns[given].clip(0), kind="stable")]
         n_from_data, codes = int(np.sum(answers.turns[given] < 0)), answers.codes[given]
         counts, members = answers.counts(classes, codes), answers.members(classes)
         patience = min(PATIENCE, len(answers.codes) // 3) // max(len(classes) - 1, 1)
+        is_small = counts + answers.counts(classes, self.final.guesses) <= self.proof.n_allowed
         waits = {}
-        for column in np.flatnonzero((counts > 0) & (counts < MIN_EXAMPLES)):
+        for column in np.flatnonzero(is_small & (counts > 0) & (counts < MIN_EXAMPLES)):
             n_then = max(np.flatnonzero(members[codes, column])[-1] + 1, n_from_data)
             waits[classes[column]] = patience // counts[column] - (len(given) - n_then)
         return {name: int(wait) for name, wait in waits.items() if wait > 0}
@@ -239,7 +244,7 @@ class Plan:
         guesses = np.where(is_covered, proof.guesses[rows], fresh.guesses)
         if self.fit:
             members = answers.members(self.prediction.classes)
-            rates = self._rates(_score(self.prediction.doubts_about(rows, members, guesses)))
+            rates = self._rates(_score(self.prediction.uncertainty_of(rows, members, guesses)))
         min_reviews = max(0, int(np.sum(~is_covered)) - (n_excluded - proof.draws.target))
         counted = np.where(is_covered, rates, 1)
         schedule = schedule_labels(counted, n_excluded, proof.log_needed, min_reviews)
@@ -264,5 +269,7 @@ class Plan:
         return calibrate(scores, is_wrong, weights, *prior)
 
 
-def _score(doubts: Floats) -> Floats:
-    return np.asarray(logit(np.clip(doubts, MIN_DOUBT, 1 - MIN_DOUBT), dtype=np.float64))
+def _score(uncertainty: Floats) -> Floats:
+    return np.asarray(
+        logit(np.clip(uncertainty, MIN_UNCERTAINTY, 1 - MIN_UNCERTAINTY), dtype=np.float64)
+    )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from csfm._base.labels import UNLABELED
-from csfm.labeling._model import Model
+from csfm.labeling._model import Refitter
 from csfm.project import Answers
 
 # The model counts as settled once its latest labels change fewer predictions than this.
@@ -61,7 +61,7 @@ class Progress:
         return f"{found}, and were the first of {', '.join(names)}."
 
 
-def measure_progress(model: Model, answers: Answers) -> Progress:
+def measure_progress(model: Refitter, answers: Answers) -> Progress:
     """Compare the model with one that is fitted without the latest labels."""
     codes = answers.training_codes
     labeled = np.flatnonzero(codes != UNLABELED)
@@ -73,7 +73,7 @@ def measure_progress(model: Model, answers: Answers) -> Progress:
     rows = np.random.default_rng(model.seed).permutation(np.flatnonzero(codes == UNLABELED))
     rows, changed, confidence = rows[:MAX_COMPARED], None, None
     if len(rows) and (now := model.fit(answers)).classifier:
-        confidence = float(1 - model.predict(now, rows).doubts.mean())
+        confidence = float(1 - model.predict(now, rows).uncertainty.mean())
         if (before := model.fit_apart(answers, earlier)).classifier:
             guesses = [model.predict(fit, rows).guessed_labels() for fit in (before, now)]
             changed = float(np.mean(guesses[0] != guesses[1]))

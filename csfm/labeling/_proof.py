@@ -9,7 +9,7 @@ import numpy as np
 from csfm._base.arrays import Codes, Floats, Indices, Mask
 from csfm._base.labels import UNLABELED
 from csfm.labeling._goals import Find, Goal, count_allowed
-from csfm.project import Answers, Ledger, Round
+from csfm.project import Answers, DrawRound, Ledger
 from csfm.stats import Draws, capital_after
 
 
@@ -21,7 +21,7 @@ class Proof:
     guesses: Codes  # frozen, for the open rows that the latest round covers; else UNLABELED
     pending: Indices  # drawn rows that lack an answer
     log_next_capital: float = math.log(capital_after([]))  # with which a new round would start
-    round: Round | None = None
+    round: DrawRound | None = None
     draws: Draws | None = None
     is_awaited: Mask | None = None  # for each draw
     log_capital: float = 0.0
@@ -88,7 +88,7 @@ def _hoped(draws: Draws, is_awaited: Mask) -> Draws:
     return replace(draws, is_wrong=draws.is_wrong & ~is_awaited)
 
 
-def rounds_of(goal: Goal, ledger: Ledger) -> list[Round]:
+def rounds_of(goal: Goal, ledger: Ledger) -> list[DrawRound]:
     sought = goal.label if isinstance(goal, Find) else None
     return [
         r
@@ -97,7 +97,7 @@ def rounds_of(goal: Goal, ledger: Ledger) -> list[Round]:
     ]
 
 
-def _replay(played: Round, goal: Goal, ledger: Ledger, answers: Answers) -> Draws:
+def _replay(played: DrawRound, goal: Goal, ledger: Ledger, answers: Answers) -> Draws:
     codes = answers.codes_by_number[played.pool]
     if isinstance(goal, Find):
         is_wrong = answers.members([goal.label])[codes, 0]

@@ -168,11 +168,11 @@ def make_report(asking: Asking) -> Report:
         authors=[
             {
                 "name": name,
-                "answers": len(own),
-                "first": f"{own.min():%Y-%m-%d %H:%M} UTC",
-                "last": f"{own.max():%Y-%m-%d %H:%M} UTC",
+                "answers": len(moments),
+                "first": f"{moments.min():%Y-%m-%d %H:%M} UTC",
+                "last": f"{moments.max():%Y-%m-%d %H:%M} UTC",
             }
-            for name, own in times
+            for name, moments in times
         ],
         agreement=agreement,
         method=f"The rows were labeled with csfm {csfm.__version__}, whose semi-supervised "

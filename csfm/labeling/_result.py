@@ -10,7 +10,7 @@ from csfm._base.labels import UNLABELED
 from csfm.labeling._asking import Asking
 from csfm.labeling._auditing import Audited, as_plain_array
 from csfm.labeling._goals import Find, Finish, Goal
-from csfm.labeling._plan import MIN_EXAMPLES, Plan, max_missed
+from csfm.labeling._plan import MIN_EXAMPLES, GoalPlan, max_missed
 from csfm.project import Answers
 
 MAX_NAMED = 8
@@ -52,7 +52,7 @@ class Result:
 def make_result(asking: Asking) -> Result:
     project, model, goal = asking.project, asking.model, asking.goal
     model.fit(project.answers())
-    is_done, plan = asking.is_done(), Plan(project, model, goal or Finish())
+    is_done, plan = asking.is_done(), GoalPlan(project, model, goal or Finish())
     answers, proof = plan.answers, plan.proof
     is_done &= proof.holds  # Another author may have undone an answer meanwhile.
     labels, is_open = answers.names(answers.codes), answers.is_open
@@ -76,13 +76,13 @@ def make_result(asking: Asking) -> Result:
         most_wrong, statement = accepted.most_wrong, f"{statement}. {accepted}"
     else:
         statement += ", and nothing is proved yet of the guesses for the others."
-        statement += f" {asking.forecast(goal)}" if goal else ""
+        statement += f" {asking.forecast(goal)!s}" if goal else ""
     return Result(
         as_plain_array(labels), ~is_open, is_accepted, is_done, most_wrong, recalls, statement
     )
 
 
-def _guess(asking: Asking, plan: Plan) -> Array:
+def _guess(asking: Asking, plan: GoalPlan) -> Array:
     """A search leaves its class to people, so the other rows get the likeliest other class."""
     prediction = asking.model.predict(asking.model.fit(plan.answers))
     if plan.sought in prediction.classes and isinstance(plan.goal, Find):
@@ -93,7 +93,7 @@ def _guess(asking: Asking, plan: Plan) -> Array:
     return prediction.guessed_labels()
 
 
-def _find_recalls(plan: Plan, most_wrong: int) -> dict[Any, tuple[float | None, float | None]]:
+def _find_recalls(plan: GoalPlan, most_wrong: int) -> dict[Any, tuple[float | None, float | None]]:
     answers, option = plan.answers, plan.final
     if isinstance(plan.goal, Find):
         n_found = int(answers.counts([plan.sought], answers.codes)[0])

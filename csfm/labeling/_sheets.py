@@ -49,11 +49,11 @@ def write_rows(
     file: BinaryIO, path: Path, header: list[str], columns: list[ArrowArray], delimiter: str | None
 ) -> None:
     """A CSV sheet keeps the semicolons of its data, which are what that user's Excel expects."""
-    if (own := DELIMITERS[extension_of(path)]) is None:
+    if (default := DELIMITERS[extension_of(path)]) is None:
         write_sheet(file, header, [columns])
         return
     text = io.StringIO()
-    writer = csv.writer(text, delimiter=";" if delimiter == ";" and own == "," else own)
+    writer = csv.writer(text, delimiter=";" if delimiter == ";" and default == "," else default)
     for cells in [header, *zip(*(as_text(c).to_pylist() for c in columns), strict=True)]:
         writer.writerow(escaped(cell or "") for cell in cells)
     # Excel takes a file without the mark for its own code page.

@@ -4,7 +4,7 @@ from csfm.project._answers import Answers
 from csfm.project._hashing import hash_cells
 from csfm.project._identity import Changes, Table
 from csfm.project._journal import import_journal, read_journal_header
-from csfm.project._ledger import DATA, EARLIER, Label, Ledger, Round, classes_of
+from csfm.project._ledger import DATA, EARLIER, DrawRound, Label, Ledger, classes_of
 from csfm.project._project import Project
 from csfm.project._store import Event
 
@@ -13,11 +13,11 @@ __all__ = [
     "EARLIER",
     "Answers",
     "Changes",
+    "DrawRound",
     "Event",
     "Label",
     "Ledger",
     "Project",
-    "Round",
     "Table",
     "classes_of",
     "hash_cells",

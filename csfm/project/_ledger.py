@@ -32,7 +32,7 @@ class Answer(NamedTuple):
 
 
 @dataclass
-class Round:
+class DrawRound:
     """Frozen guesses, and the blind draws that test them."""
 
     event: int
@@ -97,7 +97,7 @@ class Ledger:
         # By sought class and row: the guess, and how doubtful it was, before the row's answer.
         self.asked: dict[tuple[int | None, int], tuple[int, float]] = {}
         self.goal: dict[str, Any] | None = None
-        self.rounds: list[Round] = []
+        self.rounds: list[DrawRound] = []
         self.is_settled = False  # whether no class was being missed, once the goal was proved
         self.audit: AuditRecord | None = None
         self.n_audits = 0
@@ -264,7 +264,7 @@ class Ledger:
         codes = np.array(list(map(self.code_of, labels)), np.int32)[unpack(guesses)]
         left = np.full(len(rows), STILL_IN)
         self.rounds.append(
-            Round(event.id, code, int(target), rows, codes.reshape(rows.shape), left)
+            DrawRound(event.id, code, int(target), rows, codes.reshape(rows.shape), left)
         )
         self.is_settled = False
 

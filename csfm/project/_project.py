@@ -162,8 +162,8 @@ class Project:
             answers = self.answers()
             found = sorted(
                 (answer.turn, number, max(answer.code, UNLABELED), *answer.event[1:3])
-                for number, own in ledger.answers.items()
-                for answer in own
+                for number, given in ledger.answers.items()
+                for answer in given
                 if answer.code >= UNLABELED or answer.code == REOPENED
             )
         _, numbers, codes, times, authors = (

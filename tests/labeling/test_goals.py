@@ -89,6 +89,7 @@ def test_it_goes_on_after_a_renaming_a_stricter_goal_and_more_rows(tmp_path):
     assert finish(labeler, truth)
     labeler = Labeler(X[::-1], store=store, random_state=0)
     assert not labeler.result().is_accepted.any()
+    assert "more labels are needed" in str(labeler.result())
     finish(labeler, truth[::-1])
     assert np.mean(labeler.result().labels != truth[::-1]) <= 0.03
 

@@ -24,8 +24,8 @@ def _migrate_labeler(state: State) -> State:
     rows = np.flatnonzero(codes >= 0)
     rows = rows[np.argsort(answers.turns[rows], kind="stable")]
     is_initial = answers.turns[rows] < answers.n_initial
-    for kind, own in (("data", rows[is_initial]), ("answer", rows[~is_initial])):
-        events.append((kind, {"rows": own, "labels": [classes[code] for code in codes[own]]}))
+    for kind, part in (("data", rows[is_initial]), ("answer", rows[~is_initial])):
+        events.append((kind, {"rows": part, "labels": [classes[code] for code in codes[part]]}))
     training = codes.copy()
     if audit is None:
         events.append(("end_audit", {"n_audits": answers.n_audits}))
