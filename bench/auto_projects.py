@@ -105,9 +105,10 @@ def multilabel(data: Path, seeds: range) -> Iterator[Record]:
                 model = AutoClassifier(n_threads=1, random_state=0).fit(X, y)
                 seconds.append(time.process_time() - start)
             peer = OneVsRestClassifier(LogisticRegression(class_weight="balanced", max_iter=300))
+            seen = features[:, np.ravel(abs(features[~is_hidden]).sum(axis=0)) > 0]  # for speed
             found = {
                 "Auto": model.transduction_,
-                "Logistic": peer.fit(features[~is_hidden], Y[~is_hidden]).predict(features),
+                "Logistic": peer.fit(seen[~is_hidden], Y[~is_hidden]).predict(seen),
             }
             scores = {
                 f"{key}, {kind} F1": 100 * f1_score(Y[is_hidden], p[is_hidden], average=kind)

@@ -223,7 +223,7 @@ MAKERS = {
 
 @pytest.mark.parametrize("n_labels", [20, 1500])
 @pytest.mark.parametrize(
-    ("kind", "limit"), [("narrow", 12e6), ("wide", 35e6), ("counts", 30e6), ("sequences", 30e6)]
+    ("kind", "limit"), [("narrow", 12e6), ("wide", 32e6), ("counts", 30e6), ("sequences", 30e6)]
 )
 def test_memory_stays_within_the_plan(kind, limit, n_labels):
     rng = np.random.default_rng(0)

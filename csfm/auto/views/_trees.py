@@ -22,6 +22,7 @@ class Trees(View):
     description = "trees on {}"
     log_prior = 0.5  # A label is predicted by a fifth of the trees, which do worse than all.
     noisy_log_prior = 0.9
+    min_labels = 2  # one to be shown, and one to be held out
     memorises = True
 
     def __init__(self, context: Context, space: Space, budget: Budget, seed: int) -> None:
