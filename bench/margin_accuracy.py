@@ -25,15 +25,15 @@ from bench.report import command_line, print_table
 from csfm import EfficientMarginClassifier
 
 MAX_ROWS = 1500
-# The defaults were chosen on other draws of the suite's 26 sets and of the noisy tables.
+# The defaults were chosen on other draws of all these but the held-out tables.
 GROUPS = {
     "suite: two classes": "wbc wdbc heart pima spam mushroom ionosphere sonar spectf magic adult "
     "ssl_g241c ssl_g241n ssl_digit1 ssl_usps",
     "suite: two classes, text": "ssl_text sms_spam",
     "suite: more classes": "wine steel_faults letter mnist5k libras ssl_coil ot_scenes",
     "suite: more classes, text": "news4 webkb",
-    "held out: two classes": "yeast_mips ssl_bci ssl_coil2",
-    "held out: more classes": "glass breast_tissue yeast_brown labelme8 reuters_r8",
+    "others: two classes": "yeast_mips ssl_bci ssl_coil2",
+    "others: more classes": "glass breast_tissue yeast_brown labelme8 reuters_r8",
     "noisy tables": "benefits climbers dengue hawks hmda leaf_flavia nmes_insurance school_track",
     "held out: noisy tables": "chile_vote credit_spain hpc_jobs orange_juice",
 }

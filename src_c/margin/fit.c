@@ -25,7 +25,7 @@ static csfm_functions anneal(csfm_scope *scope, const csfm_training *training, d
 /* Lets two classes take any `shares` that the start's values show, and says whether they did. */
 static bool learn_shares(csfm_training *training, const csfm_functions *start, double shares[2]) {
     /* A column of categories makes groups of its own, whatever the classes are. */
-    if (start->count != 1 || training->balance.is_known || training->geometry.has_indicators)
+    if (start->count != 1 || training->balance.is_known || training->geometry.indicator_share > 0)
         return false;
     csfm_scope scope = {.ctx = training->ctx};
     const csfm_rows *columns = &training->columns.features.rows;

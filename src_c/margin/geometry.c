@@ -17,7 +17,7 @@ static bool scale_columns(csfm_training *training, const csfm_row_labels *labels
         double mean = shift[j], variance = scale[j], spread = sqrt(variance);
         /* At unit variance a rare category's column of 0 and 1 would outweigh all else. */
         bool is_indicator = fabs(variance - mean * (1 - mean)) < 1e-9 * variance;
-        training->geometry.has_indicators |= is_indicator && !is_sparse;
+        training->geometry.indicator_share += is_indicator / (double)n_columns;
         if (is_sparse || settings->keeps_scale || (is_indicator && !csfm_is_paper(settings)))
             scale[j] = 1;
         else /* A column whose spread is only the rounding of its values is constant. */

@@ -81,9 +81,9 @@ typedef struct {
 typedef struct {
     csfm_basis shape;             /* the kernel function, without points */
     const double *centre_weights; /* one a row, adding up to 1; their mean row is the origin */
-    double factor;       /* on the kernel. It is applied to the costs instead, which is the same. */
-    double dimension;    /* the kernel's trace over its top eigenvalue; 0 if it is not rescaled */
-    bool has_indicators; /* whether some column holds only 0 and 1 */
+    double factor;    /* on the kernel. It is applied to the costs instead, which is the same. */
+    double dimension; /* the kernel's trace over its top eigenvalue; 0 if it is not rescaled */
+    double indicator_share; /* of the columns: those that hold only 0 and 1 */
 } csfm_geometry;
 
 /* Columns for a linear model: those of the rows, or Nystroem features of their kernel. */
