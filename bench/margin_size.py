@@ -84,9 +84,11 @@ def large_rows(folder: Path) -> Iterator[list[object]]:
 def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--only-large", action="store_true", help="skip the Gaussians' table")
     arguments = parser.parse_args()
     with threadpool_limits(1):
-        print_gaussians(range(arguments.first_seed, arguments.first_seed + 5))
+        if not arguments.only_large:
+            print_gaussians(range(arguments.first_seed, arguments.first_seed + 5))
         header = ["Data", "Strategy", "Peak MB", "Seconds", "Error %", "Logistic"]
         print_table("With 100 labels, but for the SVM", header, large_rows(arguments.data))
 
