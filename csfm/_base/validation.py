@@ -101,4 +101,4 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, order: str | None = Non
 def _is_plain_matrix(X: Any, order: str | None) -> bool:
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
     is_in_order = is_plain and (order is None or X.flags[order])
-    return is_in_order and bool(-LARGEST_FEATURE <= X.min() and X.max() <= LARGEST_FEATURE)
+    return is_in_order and bool(X.min() >= -LARGEST_FEATURE and X.max() <= LARGEST_FEATURE)
