@@ -145,8 +145,9 @@ def _leave_out_labeled_only(
     used = [index for index, kind in enumerate(spec.kinds) if kind not in LEFT_OUT]
     suspects = [index for index in used if name_of(X, index) not in (estimator.column_kinds or ())]
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":  # Here a 0 is a measurement.
-        rows = np.flatnonzero(~is_labeled[:: len(X) // MAX_WATCHED_ROWS + 1])[:3]
-        has_gaps = np.isnan(X[rows * (len(X) // MAX_WATCHED_ROWS + 1)]).any(axis=0)
+        step = len(X) // MAX_WATCHED_ROWS + 1
+        rows = step * np.flatnonzero(~is_labeled[::step])[:3]
+        has_gaps = np.isnan(X[rows]).sum(axis=0)
         suspects = [index for index in suspects if has_gaps[index]]
     found = find_labeled_only(suspects, partial(column_of, X), is_labeled) if suspects else []
     if not 0 < len(found) < len(used):
@@ -230,7 +231,7 @@ def _holds_vectors(X: Any) -> bool:
     """Whether X is a series of embeddings. A list of them is a table, and integers are symbols."""
     if isinstance(X, list | tuple):
         return False
-    first = next((row for row in X if isinstance(row, Sized)), None)
+    first: Any = next((row for row in X if isinstance(row, Sized)), None)
     return np.ndim(first) == 1 and np.asarray(first).dtype.kind == "f"
 
 

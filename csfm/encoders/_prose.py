@@ -35,9 +35,7 @@ from csfm.encoders._words import (
 
 MAX_WORDS, MAX_NGRAMS, N_TOPICS = 6000, 14_000, 128
 N_POWER_STEPS = 3
-WORDS_LENGTH = (
-    0.6  # of a row's words, beside 1 for its n-grams; chosen on six sets of texts
-)
+WORDS_LENGTH = 0.6  # of a row's words, beside 1 for its n-grams; chosen on six sets of texts
 # The terms and topics are learned from a sample of the texts.
 MAX_LEARNED_CHARACTERS, BYTES_A_LEARNED_CHARACTER = 2_000_000, 25
 BYTES_A_CHARACTER, BLOCK_BYTES = 150, 4_000_000

@@ -1,5 +1,6 @@
 """What is settled about the encoding of some input before anything is learned from its rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -25,7 +26,12 @@ Encoder: TypeAlias = ColumnsEncoder | MixedEncoder | CountEncoder | SequenceEnco
 
 WIDEST_SUMMARY = 2048  # of sequences
 # The kinds of column that have a separate encoder, and how their cells are read.
-READERS = {"prose": as_texts, "sequence": as_texts, "image": as_images, "vector": as_cells}
+READERS: dict[str, Callable[[Any], list[Any]]] = {
+    "prose": as_texts,
+    "sequence": as_texts,
+    "image": as_images,
+    "vector": as_cells,
+}
 
 
 @dataclass(frozen=True)
