@@ -108,7 +108,7 @@ cdef extern from "gmm/members.h" nogil:
         csfm_context *, const csfm_gmm_data *, const csfm_gmm_axes *, csfm_em_settings,
         csfm_gmm_member *, int64_t n_members, csfm_em_result *)
     void csfm_gmm_free_members(csfm_context *, csfm_gmm_member *, int64_t n_members)
-    csfm_gmm_block csfm_gmm_shared_block(double total_variance)
+    csfm_gmm_block csfm_gmm_shared_block(int64_t n_columns, double total_variance)
     int64_t csfm_gmm_ensemble_n_statistics(const csfm_gmm_ensemble *)
     csfm_status csfm_gmm_ensemble_expect(
         csfm_context *, const csfm_gmm_ensemble *, const double *weights, double *statistics)
@@ -381,9 +381,9 @@ def find_axes(Context context not None, Rows rows not None, scales, nonzero_shar
             copy_doubles(axes.variances, (axes.count,)))
 
 
-def shared_block(double total_variance):
+def shared_block(int64_t n_columns, double total_variance):
     """Return the bias of an ensemble's map, and its factor on the standardised row."""
-    cdef csfm_gmm_block block = csfm_gmm_shared_block(total_variance)
+    cdef csfm_gmm_block block = csfm_gmm_shared_block(n_columns, total_variance)
     return block.bias, block.linear
 
 

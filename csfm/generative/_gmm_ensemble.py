@@ -45,7 +45,8 @@ class MixtureSet(Scales):
 
     @classmethod
     def without_members(cls, scales: Scales, axes: tuple[float, Floats, Floats]) -> Self:
-        return cls(scales.center, scales.inverse_scale, *axes, [], *gmm.shared_block(axes[0]))
+        shared = gmm.shared_block(len(axes[1]), axes[0])
+        return cls(scales.center, scales.inverse_scale, *axes, [], *shared)
 
     def with_members(self, fitted: list[Any]) -> Self:
         """Each is as the core's fit gives it."""
@@ -113,11 +114,7 @@ class GMMEnsemble(GMM):
     """
 
     _stored_as = {"ensemble": "_ensemble"}
-    _defaults = {
-        "default": Defaults(
-            12, scales_cost=True, sampler="exact", unlabeled_weight=0.5, tolerance=1e-5
-        )
-    }
+    _defaults = {"default": Defaults(15, scales_cost=True, sampler="exact", tolerance=1e-5)}
 
     def __init__(
         self,

@@ -154,12 +154,13 @@ static void fit_ensemble(csfm_call *call, csfm_model *model, csfm_sfm_fit *fit) 
     if (csfm_gmm_fit_members(&call->ctx, &data, axes, em_settings(fit), fitted->members,
                              fitted->n_members, &fit->em))
         return;
-    fitted->ensemble = (csfm_gmm_ensemble){.data = data,
-                                           .shared = csfm_gmm_shared_block(fitted->total_variance),
-                                           .n_axes = axes->count,
-                                           .n_members = fitted->n_members,
-                                           .axes = axes->directions,
-                                           .members = fitted->members};
+    fitted->ensemble =
+        (csfm_gmm_ensemble){.data = data,
+                            .shared = csfm_gmm_shared_block(d, fitted->total_variance),
+                            .n_axes = axes->count,
+                            .n_members = fitted->n_members,
+                            .axes = axes->directions,
+                            .members = fitted->members};
     csfm_gmm_ensemble_init(&fitted->ensemble);
     model->shape.n_hidden = fitted->ensemble.n_components;
     model->mixture_map = &fitted->ensemble.base;

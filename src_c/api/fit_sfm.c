@@ -17,7 +17,7 @@ static model_defaults defaults_for(int64_t kind, int64_t n_classes) {
     switch (kind) {
     case CSFM_GMM_ENSEMBLE:
         return (model_defaults){
-            12 * sqrt((double)(n_classes - 1)), 0.5, 0, 1e-5, CSFM_SAMPLER_EXACT, 0};
+            15 * sqrt((double)(n_classes - 1)), 0.3, 0, 1e-5, CSFM_SAMPLER_EXACT, 0};
     case CSFM_GMM:
         return (model_defaults){10, 0.3, 0, 1e-6, CSFM_SAMPLER_EXACT, 5};
     default:

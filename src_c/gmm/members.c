@@ -8,8 +8,12 @@ enum { MAX_COLUMNS = 64, AXES_PER_COMPONENT = 2 };
 
 /* The lengths of the map's parts before the whole is scaled to 1: the bias, the row itself, and the
  * blocks of all the members together. bench/sfm_few_labels.py names the sets that chose them. */
-static const double BIAS = 0.4, ROW = 1.4;
+static const double BIAS = 0.3, ROW = 1;
 static const csfm_gmm_lengths BLOCKS = {.bias = 1, .residuals = 1, .squares = 0.3};
+
+/* A few labels can fit a plane in few columns, so there the row itself counts for more. */
+static const double NARROW_ROW = 1.4;
+enum { MAX_NARROW_COLUMNS = 32 };
 
 /* A posterior sharpens with the columns. The map raises it to this over their square root. */
 static const double SHARPNESS = 0.75;
@@ -48,8 +52,9 @@ void csfm_gmm_free_members(csfm_context *ctx, csfm_gmm_member *members, int64_t 
         csfm_free(ctx, members[m].model.weights);
 }
 
-csfm_gmm_block csfm_gmm_shared_block(double total_variance) {
-    return (csfm_gmm_block){.bias = BIAS, .linear = ROW / sqrt(total_variance)};
+csfm_gmm_block csfm_gmm_shared_block(int64_t n_columns, double total_variance) {
+    double length = n_columns <= MAX_NARROW_COLUMNS ? NARROW_ROW : ROW;
+    return (csfm_gmm_block){.bias = BIAS, .linear = length / sqrt(total_variance)};
 }
 
 static csfm_gmm_result fit_member(csfm_context *ctx, const csfm_gmm_data *data,

@@ -43,6 +43,6 @@ void csfm_gmm_ensemble_maximize(double *statistics, double n_past_rows,
                                 const csfm_gmm_ensemble *ensemble);
 
 /* The block of the map that no member owns. */
-csfm_gmm_block csfm_gmm_shared_block(double total_variance);
+csfm_gmm_block csfm_gmm_shared_block(int64_t n_columns, double total_variance);
 
 #endif

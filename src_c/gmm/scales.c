@@ -99,15 +99,18 @@ csfm_status csfm_gmm_discount_outliers(csfm_context *ctx, const csfm_rows *rows,
     return csfm_failure(ctx);
 }
 
+/* Whether a column's values are 0 and one other. Only then is its mean this large. */
+static bool is_flag(double center, double inverse_scale, double nonzero_share) {
+    double root_mean_square = hypot(center, 1 / inverse_scale);
+    return nonzero_share < 1 && fabs(center) > (1 - 1e-9) * sqrt(nonzero_share) * root_mean_square;
+}
+
 /* The root mean square of the values that are not zero, in a flag or a column that is mostly zero.
  * 0 for any other column. */
 static double sparse_size(double center, double inverse_scale, double nonzero_share) {
-    if (inverse_scale == 0)
-        return 0;
-    double size = hypot(center, 1 / inverse_scale) / sqrt(nonzero_share);
-    /* The mean is this large only if all those values are equal. */
-    bool is_flag = nonzero_share < 1 && fabs(center) > (1 - 1e-9) * nonzero_share * size;
-    return nonzero_share > 0 && (nonzero_share < 0.5 || is_flag) ? size : 0;
+    bool is_sparse = inverse_scale > 0 && nonzero_share > 0 &&
+                     (nonzero_share < 0.5 || is_flag(center, inverse_scale, nonzero_share));
+    return is_sparse ? hypot(center, 1 / inverse_scale) / sqrt(nonzero_share) : 0;
 }
 
 csfm_status csfm_gmm_share_sparse_scale(csfm_context *ctx, int64_t n_columns, const double *center,
@@ -125,9 +128,12 @@ csfm_status csfm_gmm_share_sparse_scale(csfm_context *ctx, int64_t n_columns, co
     double usual = sorted[n_sparse / 2], total = 0;
     for (int64_t j = 0; j < n_columns; j++) {
         double before = inverse_scale[j], size = sparse_size(center[j], before, nonzero_shares[j]);
+        /* A column that is filled in half the rows gets a variance near 1. A flag gets half that
+         * scale, since a change of category moves two of them. */
         if (size > 0)
             inverse_scale[j] =
-                1 / fmin(fmax(usual, size / SPARSE_SIZE_RANGE), size * SPARSE_SIZE_RANGE);
+                (is_flag(center[j], before, nonzero_shares[j]) ? 1 : 2) /
+                fmin(fmax(usual, size / SPARSE_SIZE_RANGE), size * SPARSE_SIZE_RANGE);
         double deviation = before > 0 ? inverse_scale[j] / before : 0;
         total += deviation * deviation;
     }

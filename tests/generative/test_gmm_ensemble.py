@@ -29,7 +29,7 @@ def members_of(model, X):
 
 def vectors(x, members, drawn=(None, None)):
     """The map of docs/sfm.md. A drawn (member, component) has all of that member's weight."""
-    parts = [np.full((len(x), 1), 0.4), 1.4 * x / np.sqrt(x.shape[1])]
+    parts = [np.full((len(x), 1), 0.3), (1.4 if x.shape[1] <= 32 else 1) * x / np.sqrt(x.shape[1])]
     for number, (logs, r) in enumerate(members):
         r, d = np.clip(r, -3, 3), r.shape[2]
         w = np.exp(logs * min(0.5, 0.75 / np.sqrt(d)))
@@ -54,7 +54,7 @@ def test_posteriors_features_and_votes(isa, n_columns):
     assert_allclose(classifier.predict_proba(X)[:, 1], votes, atol=1e-6)
     # The weights are at a minimum of the objective on the written-out features.
     signs, u = 2.0 * (X[:, 0] > 0) - 1, classifier.coef_[0]
-    gradient = u - 12 * (signs * norm.pdf(expected @ u)) @ expected
+    gradient = u - 15 * (signs * norm.pdf(expected @ u)) @ expected
     assert np.linalg.norm(gradient) < 0.01 * np.linalg.norm(u)
 
 
