@@ -91,9 +91,9 @@ fuzz-native: .venv/atheris
 	touch $@
 
 bench: .venv/peers
-	$(BIN)/python -m bench.kernel_sweep --avx2
-	$(BIN)/python -m bench.sfm_speed
-	$(BIN)/python -m bench.margin_speed
+	$(BIN)/python -m bench.speed.kernels --avx2
+	$(BIN)/python -m bench.speed.sfm
+	$(BIN)/python -m bench.speed.margin
 
 # Some peers come as source, and the setuptools of a new environment cannot build their wheels.
 .venv/peers: .venv/ready

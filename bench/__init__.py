@@ -1,1 +1,4 @@
-"""Benchmarks. Run one from the project's root as ``python -m bench.NAME DATA_FOLDER``."""
+"""Benchmarks, grouped by what they measure.
+
+Run one from the project's root, as ``python -m bench.GROUP.NAME DATA_FOLDER``.
+"""

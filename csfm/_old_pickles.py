@@ -1,4 +1,4 @@
-"""Stand-ins for the modules that old pickles name and that have since moved."""
+"""What old pickles need: stand-ins for modules that have moved, and their state's migration."""
 
 import sys
 from functools import cache, partial
@@ -7,6 +7,8 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from csfm._base.state import State, Stored
 
 
 class _OldModules:
@@ -30,6 +32,13 @@ class _OldModules:
 
 def install() -> None:
     sys.meta_path.append(_OldModules())
+    Stored._migrate_pickle = _migrate
+
+
+def _migrate(cls: type, state: State, version: int) -> State:
+    from csfm.persistence import migrate_pickle
+
+    return migrate_pickle(cls, state, version)
 
 
 @cache
@@ -42,7 +51,7 @@ def _moved() -> dict[str, Any]:
 
 def _look_up(module: str, name: str) -> Any:
     if name in _moved()["stored"].get(module, ()):
-        from csfm.persistence.migrations._steps import class_named
+        from csfm.persistence import class_named
 
         return class_named(_moved()["stored"][module][name])
     if module in _moved()["public"] and not name.startswith("__"):

@@ -23,7 +23,7 @@ MAX_PROFILED_ROWS, MAX_CHECKED_ROWS, MAX_COLUMNS, BLOCK_CELLS = 2048, 200, 1024,
 MIN_ROWS = 20  # Fewer say little about a column's range, in the fit or in a batch.
 # A cell this many widths past the range is suspect alone, and so is a column with this share of
 # them. A quarter of a width past the range can be chance, unless it holds for much of a batch.
-# bench/input_checks.py measures the false alarms and the misses that these give.
+# bench/serving/input_checks.py measures the false alarms and the misses that these give.
 FAR_WIDTHS, FAR_SHARE = 10, 0.05
 NEAR_WIDTHS, NEAR_SHARE = 0.25, 0.4
 _GOLDEN_RATIO = (5**0.5 - 1) / 2

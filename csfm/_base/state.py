@@ -1,6 +1,6 @@
 """The state that an object stores, under the names of the schema in csfm/persistence/schema/."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeAlias
 
 State: TypeAlias = dict[str, Any]
@@ -20,6 +20,8 @@ class Stored:
     _stored_as: ClassVar[Mapping[str, str]] = {}
     # Attributes that only speed up later work, and are left out of pickles and copies too.
     _caches: ClassVar[tuple[str, ...]] = ()
+    # Set by csfm._old_pickles, since the migrations know every layer and this one knows none.
+    _migrate_pickle: ClassVar[Callable[[type, State, int], State]]
 
     def _export_state(self) -> State:
         """Return the arguments and the fitted state, under their stored names."""
@@ -36,9 +38,7 @@ class Stored:
         state = dict(state)
         version = state.pop(_VERSION_KEY, 1)
         if version != FORMAT_VERSION:
-            from csfm.persistence.migrations._steps import migrate_pickle
-
-            state = migrate_pickle(type(self), state, version)
+            state = Stored._migrate_pickle(type(self), state, version)
         self._import_state(state)
 
     def _renamed(self) -> State:

@@ -29,8 +29,7 @@ from csfm.auto._stream import (
     blank_ensemble,
     join_batches,
 )
-from csfm.encoders._encoding import count_rows, cut_blocks, take
-from csfm.encoders._inputs import read_new_input
+from csfm.encoders import count_rows, cut_blocks, read_new_input, take
 
 
 def learn_batch(model: AutoBase, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:

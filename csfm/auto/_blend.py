@@ -14,7 +14,7 @@ from csfm.auto._pool import PlacedView, Pool
 from csfm.auto._targets import Targets
 from csfm.auto._weighing import drop_light, weigh
 from csfm.auto.views._view import Budget, EncodedRows, FittedView
-from csfm.encoders._encoding import cut_blocks, equal_rows
+from csfm.encoders import cut_blocks, equal_rows
 
 
 @dataclass(frozen=True)

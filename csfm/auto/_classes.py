@@ -11,7 +11,7 @@ from csfm._base.arrays import Array, Floats
 from csfm._base.labels import Labels, find_unlabeled, read_labels, read_weights
 from csfm._base.validation import check_number
 from csfm.auto._sources import Answers
-from csfm.encoders._spec import EncodingSpec
+from csfm.encoders import EncodingSpec
 
 ClassNames: TypeAlias = bool | Sequence[str] | Mapping[Any, str]
 

@@ -30,13 +30,16 @@ from csfm.auto._plan import (
     LARGEST_BLOCK,
 )
 from csfm.auto._sources import GuessColumns
-from csfm.encoders._encoding import count_rows, take
-from csfm.encoders._inputs import (
+from csfm.encoders import (
+    Kind,
+    Models,
+    advise_on_images,
+    advise_on_prose,
+    count_rows,
     describe_columns,
     read_new_input,
+    take,
 )
-from csfm.encoders._kinds import Kind
-from csfm.encoders._pretrained import Models, advise_on_images, advise_on_prose
 
 
 class AutoClassifier(AutoBase):

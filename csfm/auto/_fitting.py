@@ -49,13 +49,15 @@ from csfm.auto._teaching import Guesses
 from csfm.auto.views._names import name_views
 from csfm.auto.views._view import Budget
 from csfm.auto.views._views import views_of
-from csfm.encoders._encoding import count_rows, cut_blocks, take
-from csfm.encoders._inputs import (
+from csfm.encoders import (
+    Encoder,
     allow_for_labeling,
+    count_rows,
+    cut_blocks,
+    name_of,
     read_training_input,
+    take,
 )
-from csfm.encoders._spec import Encoder
-from csfm.encoders._tables import name_of
 
 
 class AutoBase(Classifier):

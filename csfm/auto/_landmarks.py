@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from csfm._base.arrays import Array, Codes, Matrix, row_slices
 from csfm.auto._neighbours import CellIndex
-from csfm.encoders._encoding import MIN_SHARING_ROWS
+from csfm.encoders import MIN_SHARING_ROWS
 
 N_DROPPED_BITS = 16  # of a float's 24, which leaves two or three digits
 

@@ -24,8 +24,7 @@ from csfm.auto._ranking import WEIGHT_OF_GUESSES, fit_planes
 from csfm.auto._sources import Sources
 from csfm.auto._suggest import MAX_CANDIDATES, MAX_KNOWN, similarities, suggest_first
 from csfm.auto.views._regression import NOISE
-from csfm.encoders._encoding import cut_blocks, take
-from csfm.encoders._tables import ENCODINGS
+from csfm.encoders import ENCODINGS, cut_blocks, take
 
 # Suggested rows lie near a boundary, so the other labels often lean against a right one.
 DISPUTED_BELOW = 0.1

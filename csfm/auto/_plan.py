@@ -14,8 +14,7 @@ from csfm.auto._sources import Answers
 from csfm.auto._space import MAX_AXIS_ROWS, MAX_SAMPLE_ROWS, N_SPARE_AXES, WIDEST_COVARIANCE
 from csfm.auto.views._view import Budget
 from csfm.auto.views._views import views_of
-from csfm.encoders._encoding import EncodedSizes, Size, are_equal
-from csfm.encoders._spec import EncodingSpec
+from csfm.encoders import EncodedSizes, EncodingSpec, Size, are_equal
 
 MIN_ROWS, FULL_SCALE = 200, 12_000
 LARGEST_BLOCK = 2**28

@@ -14,9 +14,7 @@ from csfm.auto._sources import Sources
 from csfm.auto._space import Space
 from csfm.auto.views._view import Budget, EncodedRows, FeatureView, View
 from csfm.auto.views._views import views_of
-from csfm.encoders._encoding import are_equal, cut_blocks, take
-from csfm.encoders._spec import Encoder, EncodingSpec
-from csfm.encoders._tables import ENCODINGS, RANKS
+from csfm.encoders import ENCODINGS, RANKS, Encoder, EncodingSpec, are_equal, cut_blocks, take
 
 N_FEATURES_A_VIEW = 32
 # A table counts as wholly noisy once flags hold this share of its variance, unless it is far

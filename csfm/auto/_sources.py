@@ -13,9 +13,7 @@ from csfm._base.arrays import Array, Floats, Indices, Matrix, row_slices
 from csfm._base.spelling import class_key
 from csfm._base.state import Stored
 from csfm.auto._targets import softmax
-from csfm.encoders._encoding import take
-from csfm.encoders._tables import column_of, name_of
-from csfm.encoders._values import as_numbers, as_texts
+from csfm.encoders import as_numbers, as_texts, column_of, name_of, take
 
 GuessColumns: TypeAlias = Any  # a column's name, a list of names, or a dict of pairs of names
 

@@ -22,8 +22,7 @@ from csfm.auto._landmarks import round_coarsely
 from csfm.auto._space import Space, single
 from csfm.auto._targets import softmax
 from csfm.auto._terms import Projection, Term
-from csfm.encoders._encoding import EncodedSizes, Size, equal_rows
-from csfm.encoders._tables import ENCODINGS
+from csfm.encoders import ENCODINGS, EncodedSizes, Size, equal_rows
 
 Encode: TypeAlias = Callable[[Indices], list[Array]]  # some rows of a batch, in each encoding
 

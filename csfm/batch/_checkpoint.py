@@ -10,8 +10,7 @@ from typing import Any, Self
 
 from csfm._base.warnings import CsfmWarning, DataWarning, FitWarning, collecting, warn
 from csfm.batch._fingerprint import DIGEST_BYTES, fingerprint
-from csfm.persistence import ModelFileError, load
-from csfm.persistence._storage import write_model
+from csfm.persistence import ModelFileError, load, write_model
 
 _CATEGORIES = {category.__name__: category for category in (CsfmWarning, DataWarning, FitWarning)}
 

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 
-from csfm.encoders._networks import find_revision
+from csfm.encoders import find_revision
 
 BLOCK_BYTES = 2**20
 DIGEST_BYTES = 12

@@ -8,15 +8,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from csfm._native.api import Handle
 from csfm._native.runtime import Context
-from csfm.auto import AutoClassifier
-from csfm.auto._ensemble import Ensemble
-from csfm.encoders._counts import CountEncoder
-from csfm.encoders._tables import ColumnsEncoder
-from csfm.generative import GMM, HMM, LDA, GMMEnsemble
-from csfm.generative._sequences import Sequences
+from csfm.auto import AutoClassifier, Ensemble
+from csfm.encoders import ColumnsEncoder, CountEncoder
+from csfm.generative import GMM, HMM, LDA, GMMEnsemble, Sequences
 from csfm.margin import EfficientMarginClassifier, MarginClassifier, TransductiveClassifier
-from csfm.sfm import SFMClassifier
-from csfm.sfm._voting import Voters
+from csfm.sfm import SFMClassifier, Voters
 
 MARGIN_CLASSIFIERS = (EfficientMarginClassifier, MarginClassifier, TransductiveClassifier)
 

@@ -14,9 +14,7 @@ from csfm._base.labels import UNLABELED
 from csfm._native.risk import MAX_ITERATIONS, STAGE_TOLERANCE
 from csfm._native.runtime import Context
 from csfm.certificates._theorems import kl_bound
-from csfm.sfm import SFMClassifier
-from csfm.sfm._objective import Objective
-from csfm.sfm._voting import Voters, as_coef
+from csfm.sfm import Objective, SFMClassifier, Voters, as_coef
 from csfm.stats import kl_inverse
 
 # The priors are N(scale x fitted weights, I). Each takes an equal part of delta.

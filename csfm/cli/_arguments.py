@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import csfm
-from csfm.io._options import EXTENSIONS, SPACES, Options
+from csfm.io import EXTENSIONS, SPACES, Options
 
 EXAMPLES = {
     "fit": """

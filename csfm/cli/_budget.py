@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from csfm._base.memory import memory_share, read_memory_limit
 from csfm._native.errors import MemoryLimitError
-from csfm.io._sampling import LabeledRowsDoNotFit
-from csfm.io._source import batch_bytes, batches_within
+from csfm.io import LabeledRowsDoNotFit, batch_bytes, batches_within
 
 Result = TypeVar("Result")
 

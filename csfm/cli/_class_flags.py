@@ -5,7 +5,7 @@ import re
 from argparse import Namespace
 from typing import Any
 
-from csfm.io._labels import label_key
+from csfm.io import label_key
 
 
 def read_class_flags(arguments: Namespace, classes: list[str]) -> dict[str, Any]:

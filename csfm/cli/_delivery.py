@@ -14,12 +14,19 @@ from csfm._base.warnings import silenced
 from csfm.cli._messages import blaming
 from csfm.cli._models import FileModel
 from csfm.cli._reports import count_missing
-from csfm.datasets._dataset import Dataset
-from csfm.io._added_columns import ACCEPTED, GIVEN, TO_REVIEW
-from csfm.io._labels import count_classes, is_label
-from csfm.io._options import extension_of
-from csfm.io.writers._predictions import Predictions, Style, write_file
-from csfm.persistence._atomic import replacing
+from csfm.datasets import Dataset
+from csfm.io import (
+    ACCEPTED,
+    GIVEN,
+    TO_REVIEW,
+    Predictions,
+    Style,
+    count_classes,
+    extension_of,
+    is_label,
+    write_file,
+)
+from csfm.persistence import replacing
 
 
 @dataclass

@@ -15,9 +15,8 @@ import pyarrow.compute as pc
 from csfm._base.arrays import Indices
 from csfm.cli._fit import write_labeled
 from csfm.cli._projects import FileProject, beside
-from csfm.encoders._images import as_images, open_image
-from csfm.io._cells import as_text, holds_values
-from csfm.io._source import ArrowArray
+from csfm.encoders import as_images, open_image
+from csfm.io import ArrowArray, as_text, holds_values
 from csfm.page import Cell
 
 MAX_CELLS, MAX_CHARACTERS = 120, 200_000

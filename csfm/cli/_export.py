@@ -19,11 +19,9 @@ from csfm.cli._messages import blaming, saying_warnings
 from csfm.cli._models import FileModel
 from csfm.cli._outputs import check_distinct, check_writable
 from csfm.cli._predict import open_rows
-from csfm.datasets._columns import CATEGORY, GUESS
-from csfm.datasets._layout import Layout, read_batches
-from csfm.datasets._reader import TableReader
+from csfm.datasets import CATEGORY, GUESS, Layout, TableReader, read_batches
 from csfm.distillation import as_pandas_times, check_converter, count_usable_rows, distill, to_onnx
-from csfm.persistence._atomic import replacing
+from csfm.persistence import replacing
 
 BYTES_A_CELL = 50  # while the student is trained
 FORMS = {

@@ -24,11 +24,9 @@ from csfm.cli._methods import apply_resources, check_resources, choose_estimator
 from csfm.cli._models import FileModel
 from csfm.cli._outputs import check_distinct, check_writable
 from csfm.cli._projects import FileProject, has_project
-from csfm.datasets._dataset import Dataset, read_dataset
-from csfm.datasets._target import is_target_guessed
-from csfm.encoders._encoding import take
-from csfm.io._labels import check_classes
-from csfm.io._options import format_of
+from csfm.datasets import Dataset, is_target_guessed, read_dataset
+from csfm.encoders import take
+from csfm.io import check_classes, format_of
 from csfm.labeling import Result
 from csfm.persistence import as_private_as
 

@@ -11,9 +11,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from csfm.datasets._dataset import Dataset
-from csfm.io._cells import as_text
-from csfm.io._source import ArrowArray, text_column
+from csfm.datasets import Dataset
+from csfm.io import ArrowArray, as_text, text_column
 from csfm.project import Project, Table, import_journal
 
 # The journal's readers could drop a first row as a header or the last as totals, and cut the texts

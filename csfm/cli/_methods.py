@@ -13,7 +13,7 @@ from csfm._base.spelling import match_class
 from csfm._base.threads import read_n_threads
 from csfm.auto import AutoClassifier
 from csfm.cli._class_flags import read_class_flags
-from csfm.datasets._dataset import Dataset
+from csfm.datasets import Dataset
 from csfm.encoders import TableEncoder
 from csfm.generative import HMM, LDA
 from csfm.margin import EfficientMarginClassifier

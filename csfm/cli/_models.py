@@ -9,13 +9,9 @@ from sklearn.pipeline import make_pipeline
 
 from csfm._base.arrays import Array, Floats, row_slices
 from csfm.cli._methods import steps_of
-from csfm.datasets._columns import ROLES, Feature
-from csfm.datasets._dataset import Dataset
-from csfm.datasets._layout import Layout
-from csfm.encoders import TableEncoder
-from csfm.encoders._encoding import count_rows, take
-from csfm.encoders._spec import Encoder
-from csfm.io._source import BATCH_ROWS
+from csfm.datasets import ROLES, Dataset, Feature, Layout
+from csfm.encoders import Encoder, TableEncoder, count_rows, take
+from csfm.io import BATCH_ROWS
 from csfm.persistence import load, save
 
 # The metadata is a promise for good, and so is the way in which cells become X. A change to either

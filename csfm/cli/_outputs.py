@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from csfm.encoders._images import EXTENSIONS
-from csfm.io._options import format_of
-from csfm.io.writers._predictions import check_output_name
+from csfm.encoders import EXTENSIONS
+from csfm.io import check_output_name, format_of
 
 
 def check_distinct(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:

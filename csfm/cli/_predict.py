@@ -16,13 +16,18 @@ from csfm.cli._methods import apply_resources, check_resources
 from csfm.cli._models import FileModel
 from csfm.cli._outputs import check_distinct, check_writable
 from csfm.cli._python_models import infer_layout
-from csfm.datasets._layout import Layout, read_new_rows
-from csfm.datasets._reader import TableReader
-from csfm.io._options import extension_of, format_of
-from csfm.io._source import batch_bytes
-from csfm.io.readers._formats import open_source
-from csfm.io.writers._predictions import Predictions, Style, write_delimited, write_file
-from csfm.persistence._atomic import replacing
+from csfm.datasets import Layout, TableReader, read_new_rows
+from csfm.io import (
+    Predictions,
+    Style,
+    batch_bytes,
+    extension_of,
+    format_of,
+    open_source,
+    write_delimited,
+    write_file,
+)
+from csfm.persistence import replacing
 
 
 def run(arguments: Namespace) -> int:

@@ -17,13 +17,16 @@ from csfm.cli._journals import journal_path, migrate_journal
 from csfm.cli._messages import blaming
 from csfm.cli._methods import apply_resources, choose_estimator
 from csfm.cli._stored_flags import recall_flags, remember_flags
-from csfm.datasets._columns import NUMBER
-from csfm.datasets._dataset import Dataset, read_dataset
-from csfm.io._added_columns import find_added_columns
-from csfm.io._cells import ERRORS, as_text
-from csfm.io._labels import FileLabels
-from csfm.io._options import format_of, is_gzipped
-from csfm.io._source import IDENTIFIER
+from csfm.datasets import NUMBER, Dataset, read_dataset
+from csfm.io import (
+    ERRORS,
+    IDENTIFIER,
+    FileLabels,
+    as_text,
+    find_added_columns,
+    format_of,
+    is_gzipped,
+)
 from csfm.labeling import Find, Finish, Labeler, SheetExchange
 from csfm.project import Project, Table, read_journal_header
 

@@ -4,12 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from csfm.auto._sources import find_guess_columns
+from csfm.auto import find_guess_columns
 from csfm.cli._methods import steps_of
-from csfm.datasets._columns import IN_SECONDS, NUMBER, Feature
-from csfm.datasets._layout import Layout
-from csfm.encoders._kinds import LEFT_OUT
-from csfm.io._source import Source
+from csfm.datasets import IN_SECONDS, NUMBER, Feature, Layout
+from csfm.encoders import LEFT_OUT
+from csfm.io import Source
 
 
 def infer_layout(estimator: Any, source: Source, *, counts_from_one: bool) -> Layout:

@@ -11,13 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from csfm._base.arrays import Array, Indices
-from csfm.auto import AutoClassifier
-from csfm.auto._learner import DISPUTED_BELOW, Learner
-from csfm.datasets._columns import CATEGORY, NUMBER
-from csfm.datasets._dataset import Dataset
-from csfm.datasets._layout import Layout
-from csfm.encoders._pretrained import advise_on_images, advise_on_prose
-from csfm.encoders._sequences import count_strands
+from csfm.auto import DISPUTED_BELOW, AutoClassifier, Learner
+from csfm.datasets import CATEGORY, NUMBER, Dataset, Layout
+from csfm.encoders import advise_on_images, advise_on_prose, count_strands
 
 Report: TypeAlias = dict[str, Any]
 WIDTH, MARGIN, MAX_SHOWN = 100, 16, 20

@@ -11,13 +11,16 @@ import pyarrow as pa
 from csfm._base.warnings import silenced, warn
 from csfm.cli._arguments import options_of
 from csfm.cli._messages import blaming
-from csfm.datasets._columns import find_column
-from csfm.datasets._target import MAX_FILLED, find_target
-from csfm.io._cells import holds_values
-from csfm.io._labels import check_guessed_labels, read_file_labels
-from csfm.io._options import Options, extension_of
-from csfm.io._source import Source
-from csfm.io.readers._formats import open_source
+from csfm.datasets import MAX_FILLED, find_column, find_target
+from csfm.io import (
+    Options,
+    Source,
+    check_guessed_labels,
+    extension_of,
+    holds_values,
+    open_source,
+    read_file_labels,
+)
 from csfm.project import Ledger, Project
 
 # These hold only while the file keeps its extension.

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from csfm._base.arrays import Indices
-from csfm.auto._learner import DISPUTED_BELOW
+from csfm.auto import DISPUTED_BELOW
 from csfm.cli import _reports as reports
 from csfm.cli._messages import saying_warnings
 from csfm.cli._methods import check_resources
 from csfm.cli._outputs import check_distinct, check_writable
 from csfm.cli._projects import FileProject, beside
-from csfm.io._options import format_of
+from csfm.io import format_of
 from csfm.labeling import Finish, Labeler, SheetChangedError, check_sheet_name
 
 

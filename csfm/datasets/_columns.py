@@ -17,11 +17,8 @@ from csfm._base.arrays import Indices
 from csfm._base.spelling import class_key, plain
 from csfm._base.warnings import warn
 from csfm.datasets._reader import TableReader
-from csfm.encoders._images import EXTENSIONS
-from csfm.io._cells import Cells, ObjectCells
-from csfm.io._labels import label_key, without_list
-from csfm.io._numerals import resembles_number
-from csfm.io._source import ArrowArray
+from csfm.encoders import EXTENSIONS
+from csfm.io import ArrowArray, Cells, ObjectCells, label_key, resembles_number, without_list
 
 # A column's role says how its cells are read. It is its kind, but model files call a category text.
 NUMBER, CATEGORY, GUESS, GUESS_CONFIDENCE = "number", "text", "guess", "confidence"

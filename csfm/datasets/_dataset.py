@@ -15,16 +15,26 @@ from csfm.datasets._features import Choice, choose_features
 from csfm.datasets._layout import Layout, read_batches, sparse_rows
 from csfm.datasets._reader import TableReader
 from csfm.datasets._target import find_guesses, find_id, find_target, is_target_guessed
-from csfm.encoders._encoding import take
-from csfm.encoders._sequences import count_strands
-from csfm.io._cells import as_text
-from csfm.io._labels import FileLabels, check_classes, check_guessed_labels, check_single_labels
-from csfm.io._limits import MAX_SPARSE_COLUMNS
-from csfm.io._options import Options
-from csfm.io._sampling import HeldRows, RowSample, hold_rows
-from csfm.io._source import IDENTIFIER, ArrowArray, Batch, Source, rows_per_batch
-from csfm.io.readers._formats import open_source
-from csfm.io.readers._headers import check_has_header
+from csfm.encoders import count_strands, take
+from csfm.io import (
+    IDENTIFIER,
+    MAX_SPARSE_COLUMNS,
+    ArrowArray,
+    Batch,
+    FileLabels,
+    HeldRows,
+    Options,
+    RowSample,
+    Source,
+    as_text,
+    check_classes,
+    check_guessed_labels,
+    check_has_header,
+    check_single_labels,
+    hold_rows,
+    open_source,
+    rows_per_batch,
+)
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,22 @@ from csfm.datasets._columns import (
 )
 from csfm.datasets._reader import TableReader
 from csfm.datasets._target import find_guesses, find_id
-from csfm.encoders._kinds import LEFT_OUT, choose_kinds
-from csfm.io._added_columns import find_added_columns
-from csfm.io._cells import Cells, holds_objects, holds_values, is_duration
-from csfm.io._labels import FileLabels, check_guessed_labels, read_file_labels
-from csfm.io._options import Options
-from csfm.io._source import IDENTIFIER, SHEET_CELL, Batch, Source
+from csfm.encoders import LEFT_OUT, choose_kinds
+from csfm.io import (
+    IDENTIFIER,
+    SHEET_CELL,
+    Batch,
+    Cells,
+    FileLabels,
+    Options,
+    Source,
+    check_guessed_labels,
+    find_added_columns,
+    holds_objects,
+    holds_values,
+    is_duration,
+    read_file_labels,
+)
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,7 @@ from csfm._base.validation import LARGEST_FEATURE
 from csfm._base.warnings import warn
 from csfm.datasets._columns import NUMBER, Feature, find_column, read_features
 from csfm.datasets._reader import TableReader
-from csfm.io._cells import Cells
-from csfm.io._source import ArrowArray, Batch, Source, SourceKind
+from csfm.io import ArrowArray, Batch, Cells, Source, SourceKind
 
 
 @dataclass(frozen=True)

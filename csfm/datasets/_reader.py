@@ -11,10 +11,18 @@ from csfm._base.arrays import Floats, Indices, Mask
 from csfm._base.spelling import MISSING
 from csfm._base.validation import LARGEST_FEATURE
 from csfm._base.warnings import warn
-from csfm.io._cells import ERRORS, Cells, Missing, ObjectCells, holds_objects
-from csfm.io._numerals import CURRENCIES, find_decimal
-from csfm.io._options import Options
-from csfm.io._source import ArrowArray, Source
+from csfm.io import (
+    CURRENCIES,
+    ERRORS,
+    ArrowArray,
+    Cells,
+    Missing,
+    ObjectCells,
+    Options,
+    Source,
+    find_decimal,
+    holds_objects,
+)
 
 MAX_DECIMAL_VOTES = 5_000
 

@@ -7,10 +7,17 @@ import numpy as np
 from csfm._base.arrays import Mask
 from csfm._base.warnings import warn
 from csfm.datasets._columns import find_column
-from csfm.io._added_columns import ADDED_NAME, FINAL, SOURCE, find_added_columns, find_runs
-from csfm.io._cells import Cells
-from csfm.io._options import Options
-from csfm.io._source import ArrowArray, Source
+from csfm.io import (
+    ADDED_NAME,
+    FINAL,
+    SOURCE,
+    ArrowArray,
+    Cells,
+    Options,
+    Source,
+    find_added_columns,
+    find_runs,
+)
 
 MAX_FILLED = 0.8  # A column with fewer gaps is likelier a feature with missing cells.
 MAX_RIVALS = 50  # the columns before the last that are looked at

@@ -27,8 +27,7 @@ from sklearn.preprocessing import (
 )
 
 from csfm._base.arrays import Array, Floats, Matrix
-from csfm.encoders._dates import DAY_FIRST, ISO_8601, YEAR_FIRST, find_date_formats
-from csfm.encoders._values import as_texts, as_times
+from csfm.encoders import DAY_FIRST, ISO_8601, YEAR_FIRST, as_texts, as_times, find_date_formats
 
 Branch: TypeAlias = tuple[
     Pipeline | None, Any

@@ -20,9 +20,7 @@ from csfm._base.warnings import silenced
 from csfm.distillation import _features as features
 from csfm.distillation._mixing import LONGEST_PIECE, mix_counts, mix_table
 from csfm.distillation._teacher import find_attribute, find_embedders, find_kinds, takes_gaps
-from csfm.encoders._images import as_images
-from csfm.encoders._pretrained import Pretrained
-from csfm.encoders._values import as_texts, as_vector
+from csfm.encoders import Pretrained, as_images, as_texts, as_vector
 
 MAX_ROWS, MAX_CELLS = 200_000, 20_000_000  # A cell is also a term or a character.
 N_MIXED_ROWS, MAX_MIXED_CELLS = 40_000, 3_000_000

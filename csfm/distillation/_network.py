@@ -10,7 +10,7 @@ from sklearn.neural_network import MLPClassifier
 
 from csfm._base.arrays import Array, Matrix
 
-# Chosen with bench/distillation.py, on the sets that it names.
+# Chosen with bench/serving/distillation.py, on the sets that it names.
 BATCH_ROWS, RATE = 256, 0.01
 N_STEPS, N_WIDE_STEPS, MAX_NARROW = 3000, 1000, 1000  # Many features take fewer, dearer steps.
 MOMENTUM, SQUARES_MOMENTUM, EPSILON = 0.9, 0.99, 1e-6

@@ -6,10 +6,8 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from csfm.auto._sources import find_guess_columns
-from csfm.encoders import TableEncoder
-from csfm.encoders._kinds import LEFT_OUT
-from csfm.encoders._pretrained import Pretrained, list_models
+from csfm.auto import find_guess_columns
+from csfm.encoders import LEFT_OUT, Pretrained, TableEncoder, list_models
 
 
 def find_kinds(model: Any, table: pd.DataFrame, is_list: bool) -> dict[Any, str]:

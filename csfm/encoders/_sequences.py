@@ -17,7 +17,7 @@ from csfm.encoders._counts import MAX_TERMS, common_terms
 from csfm.encoders._encoding import MIN_SHARING_ROWS, EncodedSizes, Encoding, EncodingKind, Size
 from csfm.encoders._strands import find_forward_kmers, orient, reverse_complement, seem_reversed
 from csfm.encoders._values import as_texts
-from csfm.generative._sequences import read_sequences
+from csfm.generative import read_sequences
 
 LONGEST_KMER = 6
 # Each encoding takes k-mers up to the length at which there are about this many possible ones.

@@ -9,9 +9,7 @@ from sklearn.base import BaseEstimator
 from csfm._base.arrays import Data, Floats, LabelsLike, RandomState
 from csfm._base.labels import UNLABELED
 from csfm._base.validation import check_integer, draw_seed
-from csfm.certificates import certify
-from csfm.certificates._certificate import BoundMethod
-from csfm.certificates._fitting import read_sample
+from csfm.certificates import BoundMethod, certify, read_sample
 
 
 def bound_curve(

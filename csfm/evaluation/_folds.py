@@ -11,8 +11,7 @@ from csfm._base.arrays import Data, Floats, Indices, LabelsLike, RandomState
 from csfm._base.classifier import Classifier
 from csfm._base.validation import check_choice, check_flag, check_integer, draw_seed
 from csfm._base.warnings import DataWarning, silenced, warn
-from csfm.certificates._fitting import final_step, fit_copy, read_sample
-from csfm.certificates._rows import Sample
+from csfm.certificates import Sample, final_step, fit_copy, read_sample
 
 
 class LabeledKFold(BaseCrossValidator):

@@ -12,8 +12,7 @@ import numpy as np
 from csfm._base.arrays import Indices
 from csfm._base.spelling import MISSING, class_key, match_class, split_classes
 from csfm._base.warnings import silenced, warn
-from csfm.io._cells import ERRORS, as_text
-from csfm.io._source import ArrowArray, text_column
+from csfm.io import ERRORS, ArrowArray, as_text, text_column
 from csfm.labeling._labeler import Labeler
 from csfm.labeling._sheets import KEY, NOTE, FilledSheet, key_of, read_filled, write_rows
 from csfm.labeling._spelling import similar_class

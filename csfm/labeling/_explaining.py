@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from csfm._base.arrays import Indices
 from csfm._base.validation import check_integer
 from csfm.auto import AutoClassifier
-from csfm.encoders._encoding import take
+from csfm.encoders import take
 from csfm.labeling._auditing import NO_MODEL
 from csfm.labeling._importance import MAX_ROWS, measure_importances
 from csfm.labeling._model import Fitted, Refitter

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from csfm._base.arrays import Floats, Indices, Matrix
 from csfm._base.warnings import silenced
 from csfm.auto import AutoClassifier
-from csfm.encoders._encoding import take
+from csfm.encoders import take
 
 # A name, and a function that returns the rows without it.
 Removal: TypeAlias = tuple[Any, Callable[[], Any]]

@@ -19,8 +19,7 @@ from csfm._base.state import State, Stored
 from csfm._base.validation import check_flag, check_integer, draw_seed
 from csfm._base.warnings import silenced, warn
 from csfm.auto import AutoClassifier
-from csfm.encoders._encoding import count_rows
-from csfm.encoders._inputs import read_training_input
+from csfm.encoders import count_rows, read_training_input
 from csfm.labeling._asking import Asking
 from csfm.labeling._auditing import Audited, draw_audit
 from csfm.labeling._explaining import Explaining

@@ -11,8 +11,7 @@ import numpy as np
 from csfm._base.arrays import Array, Codes, Floats, Indices, Mask
 from csfm._base.labels import UNLABELED
 from csfm._base.warnings import FitWarning, silenced
-from csfm.auto import AutoClassifier
-from csfm.auto._learner import Learner
+from csfm.auto import AutoClassifier, Learner
 from csfm.project import Answers, Label
 
 BLOCK_ROWS = 2**16

@@ -12,13 +12,20 @@ from typing import BinaryIO, TypeAlias
 
 from csfm._base.spelling import plain
 from csfm._base.warnings import silenced
-from csfm.io._cells import as_text
-from csfm.io._formulas import escaped, unescaped
-from csfm.io._options import Options, extension_of, is_gzipped
-from csfm.io._source import ArrowArray, join, reading_as
-from csfm.io.readers._formats import open_source
-from csfm.io.readers._workbook import Workbook
-from csfm.io.writers._workbook import write_sheet
+from csfm.io import (
+    ArrowArray,
+    Options,
+    Workbook,
+    as_text,
+    escaped,
+    extension_of,
+    is_gzipped,
+    join,
+    open_source,
+    reading_as,
+    unescaped,
+    write_sheet,
+)
 
 KEY, NOTE = "csfm_row", "csfm_note"
 DELIMITERS = {".csv": ",", ".tsv": "\t", ".xlsx": None}

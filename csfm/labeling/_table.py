@@ -11,7 +11,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from csfm._base.arrays import Indices, Mask
-from csfm.encoders._encoding import count_rows
+from csfm.encoders import count_rows
 from csfm.project import Table
 
 

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from csfm._base.arrays import Array, Floats, Indices, LabelsLike, MatrixLike
 from csfm._base.labels import UNLABELED, find_unlabeled
 from csfm._base.validation import check_integer
-from csfm.certificates._fitting import final_step
+from csfm.certificates import final_step
 from csfm.plot._display import Display, pyplot
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from csfm._base.arrays import Floats
-from csfm.certificates._fitting import final_step
+from csfm.certificates import final_step
 from csfm.plot._display import Display
 from csfm.sfm import SFMClassifier
 

@@ -19,9 +19,7 @@ from csfm._base.partitions import is_partitioned, over_partitions
 from csfm._base.state import Stored
 from csfm._base.validation import draw_seed
 from csfm._native.runtime import Context
-from csfm.generative._gmm import GMM
-from csfm.generative._protocol import Samples
-from csfm.generative._standalone import StandaloneModel
+from csfm.generative import GMM, Samples, StandaloneModel
 
 
 class _OnModel(Stored, BaseEstimator):

@@ -32,10 +32,16 @@ from csfm._base.warnings import FitWarning, warn
 from csfm._native.errors import MemoryLimitError
 from csfm._native.risk import Features
 from csfm._native.runtime import Context
-from csfm.generative._gmm import GMM
-from csfm.generative._gmm_ensemble import GMMEnsemble
-from csfm.generative._partitions import Partitions, on_rows
-from csfm.generative._protocol import GenerativeModel, Samples, copy_model, is_frozen
+from csfm.generative import (
+    GMM,
+    GenerativeModel,
+    GMMEnsemble,
+    Partitions,
+    Samples,
+    copy_model,
+    is_frozen,
+    on_rows,
+)
 from csfm.sfm._planning import plan_fit
 from csfm.sfm._recipes import Settings, read_recipe, read_settings
 from csfm.sfm._stream import Anchor, Batch, Stream, learn_batch, widen

@@ -9,8 +9,7 @@ from csfm._base.labels import UNLABELED
 from csfm._base.memory import Plan
 from csfm._native.risk import LOSSES, SAMPLERS
 from csfm._native.sfm import copy_fit
-from csfm.generative import GMM, HMM, LDA, GMMEnsemble
-from csfm.generative._standalone import StandaloneModel
+from csfm.generative import GMM, HMM, LDA, GMMEnsemble, StandaloneModel
 from csfm.sfm._classifier import SFMClassifier
 from csfm.sfm._training import GibbsClassifier, Round
 

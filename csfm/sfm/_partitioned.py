@@ -10,8 +10,7 @@ from csfm._base.arrays import Codes, Floats, Indices
 from csfm._base.labels import Labels
 from csfm._native.risk import Features
 from csfm._native.runtime import Context
-from csfm.generative._partitions import Partitions, Task, delay
-from csfm.generative._protocol import GenerativeModel, Tilt, TiltedStep
+from csfm.generative import GenerativeModel, Partitions, Task, Tilt, TiltedStep, delay
 from csfm.sfm._objective import Objective, weights_of
 
 

@@ -12,9 +12,7 @@ from csfm._base.memory import Plan, first_that_fits
 from csfm._native import risk
 from csfm._native.errors import MemoryLimitError
 from csfm._native.runtime import Context
-from csfm.generative._footprint import RowBytes
-from csfm.generative._partitions import Partitions, delay
-from csfm.generative._protocol import GenerativeModel
+from csfm.generative import GenerativeModel, Partitions, RowBytes, delay
 from csfm.sfm._recipes import Settings
 
 # Any row's code, prediction and masks; more if rows differ in size; a training row's weight and

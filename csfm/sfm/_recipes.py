@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from csfm._base.validation import check_choice, check_integer, check_number
-from csfm.generative._gmm import GMM
-from csfm.generative._gmm_ensemble import GMMEnsemble
-from csfm.generative._protocol import GenerativeModel, MapChoice, is_frozen
-from csfm.generative._standalone import MAX_DRAWS
+from csfm.generative import GMM, MAX_DRAWS, GenerativeModel, GMMEnsemble, MapChoice, is_frozen
 
 # Larger costs would overflow the objective's sums.
 MAX_COST = 1e12

@@ -18,7 +18,7 @@ from csfm._base.memory import Plan
 from csfm._base.state import Stored
 from csfm._native.risk import PSEUDO_LABELS
 from csfm._native.runtime import Context
-from csfm.generative._protocol import GenerativeModel
+from csfm.generative import GenerativeModel
 from csfm.sfm._planning import plan_batch
 from csfm.sfm._recipes import Settings
 from csfm.sfm._training import GibbsClassifier, fit_and_train, train, training_rows

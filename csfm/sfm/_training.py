@@ -14,8 +14,7 @@ from csfm._base.validation import draw_seed
 from csfm._base.warnings import FitWarning, warn
 from csfm._native import risk
 from csfm._native.runtime import Context
-from csfm.generative._partitions import Partitions
-from csfm.generative._protocol import GenerativeModel, Tilt
+from csfm.generative import GenerativeModel, Partitions, Tilt
 from csfm.sfm._objective import weights_of
 from csfm.sfm._partitioned import PartitionedFeatures, PartitionedModel
 from csfm.sfm._recipes import Settings

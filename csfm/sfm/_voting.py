@@ -9,8 +9,7 @@ import numpy as np
 from csfm._base.arrays import Floats
 from csfm._native import risk
 from csfm._native.runtime import Context
-from csfm.generative._footprint import RowBytes, row_blocks
-from csfm.generative._protocol import GenerativeModel
+from csfm.generative import GenerativeModel, RowBytes, row_blocks
 
 
 @dataclass(frozen=True)

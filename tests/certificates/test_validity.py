@@ -1,8 +1,8 @@
-"""A quick run of bench/certificate_validity.py."""
+"""A quick run of bench/certificates/validity.py."""
 
 import pytest
 
-from bench import certificate_validity as harness
+from bench.certificates import validity as harness
 
 DELTA = 0.3
 

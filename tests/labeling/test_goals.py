@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 
-from bench import labeling_validity as validity
+from bench.labeling import validity
 from csfm import AutoClassifier, Find, Finish, Labeler
 from csfm.labeling import similar_class
 

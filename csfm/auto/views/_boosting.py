@@ -4,7 +4,7 @@ from csfm._native.runtime import Context
 from csfm.auto._targets import Targets
 from csfm.auto.views._trees import Trees, table_bytes
 from csfm.auto.views._view import Budget, EncodedRows, FittedView
-from csfm.encoders._encoding import Size
+from csfm.encoders import Size
 
 N_FOLDS, N_STEPS = 4, 50
 MAX_LEAVES, MIN_LEAF_ROWS, LEARNING_RATE = 10, 3, 0.15

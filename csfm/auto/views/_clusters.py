@@ -8,8 +8,8 @@ from csfm._native.runtime import Context, Rows
 from csfm.auto._space import MAX_SAMPLE_ROWS, Space, head, single
 from csfm.auto._terms import MixtureTerm, Projection, Term
 from csfm.auto.views._view import Budget, EncodedRows, FeatureView, unit_scale
-from csfm.encoders._encoding import Size
-from csfm.generative._gmm_map import Mixture, Scales
+from csfm.encoders import Size
+from csfm.generative import Mixture, Scales
 
 SIZES = (2, 3, 4, 6, 8, 12, 16)
 MIN_ROWS = 30  # in the mean cluster of the larger mixtures

@@ -13,7 +13,7 @@ from csfm.auto._neighbours import CellIndex, build_index
 from csfm.auto._space import MAX_SAMPLE_ROWS, Space, gram, head, leading_eigenvectors, single
 from csfm.auto._terms import NeighbourTerm, Projection, Term
 from csfm.auto.views._view import Budget, EncodedRows, FeatureView, unit_scale
-from csfm.encoders._encoding import Size
+from csfm.encoders import Size
 
 N_NEIGHBOURS = 21  # A row of the pool is its own first.
 LEAK = 0.01

@@ -16,7 +16,7 @@ from csfm.auto._targets import Targets
 from csfm.auto._terms import KernelTerm, Projection
 from csfm.auto.views._regression import Solution, regress, solve_kernel
 from csfm.auto.views._view import Budget, EncodedRows, FittedView, View
-from csfm.encoders._encoding import MIN_SHARING_ROWS, Size, unit_rows
+from csfm.encoders import MIN_SHARING_ROWS, Size, unit_rows
 
 N_MEASURED_ROWS = 200
 

@@ -11,7 +11,7 @@ from csfm.auto._targets import Targets
 from csfm.auto._terms import Projection, Term
 from csfm.auto.views._regression import regress, regress_on_features, solve_kernel
 from csfm.auto.views._view import Budget, EncodedRows, FeatureView, FittedView, View, unit_scale
-from csfm.encoders._encoding import Size
+from csfm.encoders import Size
 
 N_FOLDS, N_GRADIENT_STEPS, FOLD_NOISE = 5, 25, 1.0
 SHRINKAGE = 0.15

@@ -11,8 +11,7 @@ from csfm.auto._targets import Targets, softmax
 from csfm.auto._terms import Projection, Term
 from csfm.auto.views._regression import solve_kernel
 from csfm.auto.views._view import Budget, EncodedRows, FittedView, View, unit_scale
-from csfm.encoders._encoding import unit_rows
-from csfm.encoders._mixed import MixedEncoder
+from csfm.encoders import MixedEncoder, unit_rows
 
 N_STEPS, SHARPNESS, PULL_OF_ROWS = 3, 4.0, 2.0
 # How far the names alone are taken to predict a row's indicators.

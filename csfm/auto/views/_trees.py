@@ -9,7 +9,7 @@ from csfm.auto._space import Space, single
 from csfm.auto._targets import Targets
 from csfm.auto._terms import Projection, TreeTerm
 from csfm.auto.views._view import Budget, EncodedRows, FittedView, View
-from csfm.encoders._encoding import Size
+from csfm.encoders import Size
 
 N_FOLDS, N_ROUNDS = 5, 20
 N_AXES = 8

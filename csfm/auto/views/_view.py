@@ -11,7 +11,7 @@ from csfm.auto._space import Space
 from csfm.auto._targets import Targets
 from csfm.auto._terms import Term
 from csfm.auto.views._regression import regress_on_features
-from csfm.encoders._encoding import Size
+from csfm.encoders import Size
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from csfm.auto.views._kernels import Additive, LandmarkSmooth, Smooth
 from csfm.auto.views._linear import Principal, Ridge, Shrunken, Whitened
 from csfm.auto.views._trees import Trees
 from csfm.auto.views._view import View
-from csfm.encoders._encoding import EncodingKind
+from csfm.encoders import EncodingKind
 
 VIEWS: dict[EncodingKind, tuple[type[View], ...]] = {
     "scaled": (Whitened, Shrunken, Smooth, LocalGraph, Clusters),

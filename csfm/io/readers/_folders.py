@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from csfm._base.warnings import warn
-from csfm.encoders._images import EXTENSIONS, check_image, each_readable
+from csfm.encoders import EXTENSIONS, check_image, each_readable
 from csfm.io._limits import MAX_CHARACTERS
 from csfm.io._options import Options
 from csfm.io._source import IDENTIFIER, Batch, Source, in_groups, text_column

@@ -1,0 +1,1 @@
+"""Errors and probabilities with few labels, beside peers."""

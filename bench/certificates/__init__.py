@@ -1,0 +1,1 @@
+"""Whether the bounds on the error hold, and how tight they are."""

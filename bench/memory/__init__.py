@@ -1,0 +1,1 @@
+"""Peak memory under a limit, measured from outside the process."""

@@ -1,0 +1,1 @@
+"""Streams, distilled models and the checks of new rows."""
