@@ -5,10 +5,10 @@ from . import encoders as encoders
 from . import evaluation as evaluation
 from . import labeling as labeling
 from . import plot as plot
-from ._base.memory import Plan as Plan
-from ._base.warnings import CsfmWarning as CsfmWarning
-from ._base.warnings import DataWarning as DataWarning
-from ._base.warnings import FitWarning as FitWarning
+from ._base import CsfmWarning as CsfmWarning
+from ._base import DataWarning as DataWarning
+from ._base import FitWarning as FitWarning
+from ._base import Plan as Plan
 from ._native.errors import MemoryLimitError as MemoryLimitError
 from .auto import AutoClassifier as AutoClassifier
 from .batch import fit_many as fit_many

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from csfm._base.state import State, Stored
+from csfm._base import State, Stored
 
 
 class _OldModules:

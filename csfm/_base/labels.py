@@ -120,7 +120,7 @@ def read_batch_labels(
         joined = np.concatenate([known.astype(object), distinct.astype(object)])
         classes = find_classes(joined if len(known) else distinct)[0]
     if is_auto and marker is not None:
-        n_missing = int(np.count_nonzero(_is_missing(values)))
+        n_missing = int(np.count_nonzero(find_missing(values)))
         n_marked = int(np.count_nonzero(is_unlabeled)) - n_missing
         is_doubtful = not len(known) and may_be_a_class(classes.tolist(), n_marked, n_rows)
         if is_doubtful or (n_marked and n_missing):
@@ -138,7 +138,7 @@ def find_unlabeled(y: Any, n_rows: int, unlabeled: Any = "auto") -> tuple[Array,
         raise ValueError(f"X has {n_rows} rows but y has {len(values)}; they must match.")
     if np.ndim(unlabeled) != 0:
         raise ValueError(f"unlabeled must be 'auto', None or one value of y; got {unlabeled!r}.")
-    is_unlabeled = _is_missing(values)
+    is_unlabeled = find_missing(values)
     if isinstance(unlabeled, str) and unlabeled == "auto":
         marker = None if is_unlabeled.any() else _choose_marker(values)
     else:
@@ -278,7 +278,7 @@ def _is_missing_value(value: Any) -> bool:
     return value is None or is_named or bool(value != value)
 
 
-def _is_missing(values: Array) -> Mask:
+def find_missing(values: Array) -> Mask:
     if values.dtype == object:
         return np.fromiter(map(_is_missing_value, values), bool, len(values))
     return np.asarray(values != values)

@@ -1,4 +1,4 @@
-from csfm._base.arrays import Array, Floats, Indices, Matrix
+from csfm._base import Array, Floats, Indices, Matrix
 from csfm._native.runtime import Context, Rows
 
 N_KNOTS: int

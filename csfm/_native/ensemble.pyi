@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from csfm._base.arrays import Array, Codes, Floats, Matrix
+from csfm._base import Array, Codes, Floats, Matrix
 from csfm._native.pairwise import Index
 from csfm._native.runtime import Context
 

@@ -1,4 +1,4 @@
-from csfm._base.arrays import Array, Codes, Matrix
+from csfm._base import Array, Codes, Matrix
 from csfm._native.runtime import Context
 
 def entries_a_row(k: int) -> int: ...

@@ -1,6 +1,6 @@
 from typing import Any, NamedTuple
 
-from csfm._base.arrays import Array, Codes, Floats, Indices, Matrix
+from csfm._base import Array, Codes, Floats, Indices, Matrix
 from csfm._native.qp import Solution, Solver
 from csfm._native.runtime import Context
 

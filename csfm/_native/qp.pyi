@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from csfm._base.arrays import Array, Floats, Mask, Matrix
+from csfm._base import Array, Floats, Mask, Matrix
 from csfm._native.runtime import Context
 
 KERNELS: tuple[str, ...]

@@ -1,4 +1,4 @@
-from csfm._base.arrays import Array, Codes
+from csfm._base import Array, Codes
 from csfm._native.runtime import Context
 
 def grow(

@@ -6,11 +6,15 @@ from typing import Any, cast
 
 import numpy as np
 
-from csfm._base.arrays import Array, Indices, row_slices
-from csfm._base.context import open_context
-from csfm._base.labels import Labels
-from csfm._base.memory import read_memory_limit
-from csfm._base.validation import draw_seed
+from csfm._base import (
+    Array,
+    Indices,
+    Labels,
+    draw_seed,
+    open_context,
+    read_memory_limit,
+    row_slices,
+)
 from csfm._native.runtime import Context
 from csfm.auto._classes import is_named
 from csfm.auto._ensemble import Ensemble

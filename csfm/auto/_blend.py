@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats
+from csfm._base import Array, Floats
 from csfm._native.runtime import Context
 from csfm.auto._calibration import Link
 from csfm.auto._ensemble import Ensemble, weighted_sum

@@ -7,8 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats
-from csfm._base.state import Stored
+from csfm._base import Array, Floats, Stored
 from csfm._native.ensemble import apply_link
 from csfm._native.runtime import Context
 from csfm.auto._space import single

@@ -7,9 +7,15 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats
-from csfm._base.labels import Labels, find_unlabeled, read_labels, read_weights
-from csfm._base.validation import check_number
+from csfm._base import (
+    Array,
+    Floats,
+    Labels,
+    check_number,
+    find_unlabeled,
+    read_labels,
+    read_weights,
+)
 from csfm.auto._sources import Answers
 from csfm.encoders import EncodingSpec
 

@@ -8,20 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from csfm._base.arrays import (
+from csfm._base import (
     ClassPrior,
     Data,
     Floats,
     Indices,
     LabelsLike,
+    Plan,
     RandomState,
+    check_flag,
+    check_integer,
+    is_partitioned,
+    list_some,
+    measured,
+    open_context,
+    over_partitions,
+    warn,
 )
-from csfm._base.context import open_context
-from csfm._base.memory import Plan, measured
-from csfm._base.notebook import list_some
-from csfm._base.partitions import is_partitioned, over_partitions
-from csfm._base.validation import check_flag, check_integer
-from csfm._base.warnings import warn
 from csfm.auto._batches import learn_batch
 from csfm.auto._classes import ClassNames
 from csfm.auto._fitting import AutoBase

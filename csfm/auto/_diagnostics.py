@@ -5,9 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from csfm._base.arrays import Array, Codes, Floats, Indices, Mask
-from csfm._base.labels import Labels
-from csfm._base.state import Stored
+from csfm._base import Array, Codes, Floats, Indices, Labels, Mask, Stored
 from csfm._native.runtime import Context
 from csfm.auto._pool import N_FEATURES_A_VIEW, Pool
 from csfm.auto._suggest import (

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats, Indices, Matrix
-from csfm._base.state import Stored
+from csfm._base import Array, Floats, Indices, Matrix, Stored
 from csfm._native.runtime import Context
 from csfm.auto._calibration import Link
 from csfm.auto._label_sets import SetLink

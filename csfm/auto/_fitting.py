@@ -10,21 +10,25 @@ from typing import Any, Literal, cast
 import joblib
 import numpy as np
 
-from csfm._base.arrays import (
+from csfm._base import (
     Array,
+    Classifier,
     Codes,
     Floats,
     Indices,
+    Labels,
+    Plan,
     RandomState,
+    check_flag,
+    check_integer,
+    draw_seed,
+    gather_rows,
+    open_context,
+    partition_sizes,
+    read_memory_limit,
     row_slices,
+    warn,
 )
-from csfm._base.classifier import Classifier
-from csfm._base.context import open_context
-from csfm._base.labels import Labels
-from csfm._base.memory import Plan, read_memory_limit
-from csfm._base.partitions import gather_rows, partition_sizes
-from csfm._base.validation import check_flag, check_integer, draw_seed
-from csfm._base.warnings import warn
 from csfm._native.ledger import peak_so_far
 from csfm._native.runtime import Context
 from csfm.auto._classes import is_named, read_class_weight, read_named_labels

@@ -8,9 +8,17 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit, logit
 
-from csfm._base.arrays import Array, Floats, Mask, row_slices
-from csfm._base.labels import MAX_CLASSES, UNLABELED, Labels, read_weights
-from csfm._base.state import Stored
+from csfm._base import (
+    MAX_CLASSES,
+    UNLABELED,
+    Array,
+    Floats,
+    Labels,
+    Mask,
+    Stored,
+    read_weights,
+    row_slices,
+)
 from csfm._native.runtime import Context
 from csfm.auto._calibration import UNSEEN_ERRORS
 from csfm.auto._targets import Targets

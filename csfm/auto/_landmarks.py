@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Codes, Matrix, row_slices
+from csfm._base import Array, Codes, Matrix, row_slices
 from csfm.auto._neighbours import CellIndex
 from csfm.encoders import MIN_SHARING_ROWS
 

@@ -9,12 +9,18 @@ from weakref import ref
 import numpy as np
 from sklearn.base import clone
 
-from csfm._base.arrays import Array, Floats, Indices, Mask, row_slices
-from csfm._base.context import open_context
-from csfm._base.labels import Labels
-from csfm._base.memory import measured
-from csfm._base.spelling import class_key
-from csfm._base.validation import draw_seed
+from csfm._base import (
+    Array,
+    Floats,
+    Indices,
+    Labels,
+    Mask,
+    class_key,
+    draw_seed,
+    measured,
+    open_context,
+    row_slices,
+)
 from csfm._native.runtime import Context
 from csfm.auto._classifier import AutoClassifier
 from csfm.auto._diagnostics import Diagnostics

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats, Indices
-from csfm._base.labels import Labels
+from csfm._base import Array, Floats, Indices, Labels
 from csfm._native.runtime import Context
 from csfm.auto._blend import Blend, fit_and_weigh
 from csfm.auto._calibration import Link, calibrate, guess_link

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Codes, Indices, Matrix
-from csfm._base.state import Stored
+from csfm._base import Array, Codes, Indices, Matrix, Stored
 from csfm._native import pairwise
 from csfm._native.runtime import Context
 

@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.arrays import Indices
-from csfm._base.labels import Labels
-from csfm._base.partitions import first_row
+from csfm._base import Indices, Labels, first_row
 from csfm._native.errors import MemoryLimitError
 from csfm.auto._learning import choose_labeled
 from csfm.auto._plan import FULL_SCALE, MIN_ROWS

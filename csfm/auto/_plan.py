@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.labels import Labels
-from csfm._base.memory import Plan
+from csfm._base import Labels, Plan
 from csfm._native.errors import MemoryLimitError
 from csfm.auto._diagnostics import diagnostics_bytes
 from csfm.auto._self_training import self_training_bytes

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Indices, Mask, Matrix, join_blocks
+from csfm._base import Array, Indices, Mask, Matrix, join_blocks
 from csfm._native.runtime import Context
 from csfm.auto._sources import Sources
 from csfm.auto._space import Space

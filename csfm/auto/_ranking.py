@@ -7,7 +7,7 @@ One heavily penalised plane over all the encodings, with the classes balanced, d
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from csfm._base.arrays import Array, Floats, Mask, Matrix
+from csfm._base import Array, Floats, Mask, Matrix
 from csfm.auto._space import Space
 
 # Chosen on six of the benchmarks' nine reviews. The other rows together count for less than the

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from csfm._base.arrays import Array, Codes, Floats
+from csfm._base import Array, Codes, Floats
 from csfm._native.runtime import Context
 from csfm.auto._calibration import balance
 from csfm.auto._pool import PlacedView

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, gammaln
 
-from csfm._base.arrays import Array, Floats
+from csfm._base import Array, Floats
 from csfm.auto._targets import Targets, best_and_margin
 
 LOG_ODDS_OF_RANDOM = 2.0

@@ -9,9 +9,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Floats, Indices, Matrix, row_slices
-from csfm._base.spelling import class_key
-from csfm._base.state import Stored
+from csfm._base import Array, Floats, Indices, Matrix, Stored, class_key, row_slices
 from csfm.auto._targets import softmax
 from csfm.encoders import as_numbers, as_texts, column_of, name_of, take
 

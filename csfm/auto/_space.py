@@ -5,8 +5,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Floats, Matrix, row_slices
-from csfm._base.threads import map_in_threads
+from csfm._base import Array, Floats, Matrix, map_in_threads, row_slices
 from csfm._native import pairwise
 from csfm._native.runtime import Context
 from csfm.auto._terms import Projection

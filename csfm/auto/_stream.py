@@ -12,9 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import cho_factor, cho_solve
 
-from csfm._base.arrays import Array, Codes, Floats, Indices, Matrix, row_slices
-from csfm._base.labels import Labels
-from csfm._base.state import Stored
+from csfm._base import Array, Codes, Floats, Indices, Labels, Matrix, Stored, row_slices
 from csfm._native.runtime import Context
 from csfm.auto._calibration import Link
 from csfm.auto._ensemble import Ensemble

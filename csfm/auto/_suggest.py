@@ -8,7 +8,7 @@ can allow for those before it.
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from csfm._base.arrays import Array, Indices, Mask, row_slices
+from csfm._base import Array, Indices, Mask, row_slices
 from csfm.auto.views._regression import NOISE
 
 MIN_CANDIDATES, MAX_CANDIDATES, MAX_KNOWN, MAX_PICKS = 100, 3000, 1000, 300

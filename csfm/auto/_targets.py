@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import logsumexp
 
-from csfm._base.arrays import Array, Codes, Floats, Indices
-from csfm._base.labels import Labels
+from csfm._base import Array, Codes, Floats, Indices, Labels
 
 SLOPES = (1, 2, 3, 5, 8, 12, 20)
 MISLABELED_SHARE = 0.02

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Floats
+from csfm._base import Array, Floats
 from csfm._native.runtime import Context
 from csfm.auto._blend import Blend, fit_and_weigh, fit_views
 from csfm.auto._plan import MAX_TAUGHT_ROWS

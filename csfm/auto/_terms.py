@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from csfm._base.arrays import Array, Codes, Matrix
-from csfm._base.state import Stored
+from csfm._base import Array, Codes, Matrix, Stored
 from csfm._native import ensemble
 from csfm._native.runtime import Context
 from csfm.auto._neighbours import CellIndex, InvertedIndex

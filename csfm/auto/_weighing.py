@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize, nnls
 from scipy.special import log_softmax
 
-from csfm._base.arrays import Array, Floats
+from csfm._base import Array, Floats
 from csfm.auto._targets import MISLABELED_SHARE, Targets, softmax
 
 TEMPERING, SLOPES = 1.4, (2, 5, 12)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from csfm._base.warnings import CsfmWarning, DataWarning, FitWarning, collecting, warn
+from csfm._base import CsfmWarning, DataWarning, FitWarning, collecting, warn
 from csfm.batch._fingerprint import DIGEST_BYTES, fingerprint
 from csfm.persistence import ModelFileError, load, write_model
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import joblib
 
-from csfm._base.system import end_with_parent
+from csfm._base import end_with_parent
 from csfm.batch._cluster import cluster_backend
 from csfm.batch._task import Outcome, Task, detached
 from csfm.batch._threads import run_on_threads

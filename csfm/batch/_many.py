@@ -14,9 +14,7 @@ import sklearn
 from sklearn.base import clone
 from tqdm.auto import tqdm
 
-from csfm._base.memory import read_memory_limit
-from csfm._base.validation import check_flag
-from csfm._base.warnings import warn
+from csfm._base import check_flag, read_memory_limit, warn
 from csfm.batch._checkpoint import Checkpoint
 from csfm.batch._dispatch import run_all
 from csfm.batch._shares import Share

@@ -5,8 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
-from csfm._base.memory import memory_share, read_memory_limit
-from csfm._base.threads import default_threads, read_n_threads, thread_share
+from csfm._base import (
+    default_threads,
+    memory_share,
+    read_memory_limit,
+    read_n_threads,
+    thread_share,
+)
 from csfm.batch._cluster import current_worker
 
 

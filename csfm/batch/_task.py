@@ -11,7 +11,7 @@ import numpy as np
 from joblib.externals.loky.backend.reduction import dumps
 from sklearn import config_context
 
-from csfm._base.warnings import collecting
+from csfm._base import collecting
 from csfm.batch._shares import Share
 
 

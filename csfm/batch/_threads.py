@@ -9,7 +9,7 @@ from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
-from csfm._base.threads import interruption, read_n_threads, single_threaded_blas
+from csfm._base import interruption, read_n_threads, single_threaded_blas
 from csfm.batch._task import Outcome, Task
 
 # Threads that run for less of their time than this are waiting for the GIL.

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from csfm._base.context import chosen_isa
-from csfm._base.validation import check_choice
+from csfm._base import check_choice, chosen_isa
 from csfm._native.api import publish, trained_part
 from csfm._native.runtime import Context
 
 if TYPE_CHECKING:
-    from csfm._base.classifier import Classifier
+    from csfm._base import Classifier
 
 __all__ = ["CAPSULE", "Model", "function_address", "get_include", "to_estimator"]
 

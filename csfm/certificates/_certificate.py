@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any, Literal, TypeAlias
 
-from csfm._base.arrays import Indices
+from csfm._base import Indices
 
 BoundMethod: TypeAlias = Literal["holdout", "best-of-three", "transductive", "pac-bayes"]
 

@@ -4,10 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from csfm._base.arrays import Floats
-from csfm._base.classifier import Classifier
-from csfm._base.labels import find_classes, find_unlabeled
-from csfm._base.partitions import over_partitions
+from csfm._base import Classifier, Floats, find_classes, find_unlabeled, over_partitions
 from csfm.certificates._rows import count_rows
 
 

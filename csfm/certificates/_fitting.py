@@ -9,10 +9,7 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from csfm._base.arrays import Array, Indices
-from csfm._base.classifier import Classifier
-from csfm._base.labels import read_labels
-from csfm._base.warnings import warn
+from csfm._base import Array, Classifier, Indices, read_labels, warn
 from csfm.certificates._constant import ConstantClassifier
 from csfm.certificates._rows import Sample
 

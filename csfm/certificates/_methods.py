@@ -8,10 +8,16 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from csfm._base.arrays import Data, Indices, LabelsLike, RandomState
-from csfm._base.classifier import Classifier
-from csfm._base.labels import UNLABELED
-from csfm._base.validation import check_choice, draw_seed
+from csfm._base import (
+    UNLABELED,
+    Classifier,
+    Data,
+    Indices,
+    LabelsLike,
+    RandomState,
+    check_choice,
+    draw_seed,
+)
 from csfm.certificates import _pac_bayes as pac_bayes
 from csfm.certificates._certificate import BoundMethod, Certificate
 from csfm.certificates._constant import ConstantClassifier

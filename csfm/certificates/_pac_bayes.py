@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.arrays import Array, Codes, Floats
-from csfm._base.context import open_context
-from csfm._base.labels import UNLABELED
+from csfm._base import UNLABELED, Array, Codes, Floats, open_context
 from csfm._native.risk import MAX_ITERATIONS, STAGE_TOLERANCE
 from csfm._native.runtime import Context
 from csfm.certificates._theorems import kl_bound

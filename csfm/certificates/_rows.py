@@ -8,8 +8,7 @@ import numpy as np
 # Despite its underscore, _safe_indexing is in scikit-learn's public API reference.
 from sklearn.utils import _safe_indexing, indexable
 
-from csfm._base.arrays import Array, Indices
-from csfm._base.labels import UNLABELED, find_classes, find_unlabeled
+from csfm._base import UNLABELED, Array, Indices, find_classes, find_unlabeled
 
 # Keeps the split apart from whatever else the user draws with the same seed, such as the data.
 SPLIT_STREAM = 0x5B117

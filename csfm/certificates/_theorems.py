@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import binom
 
-from csfm._base.validation import check_integer, check_number
+from csfm._base import check_integer, check_number
 from csfm.stats import MAX_ROWS, check_delta, check_rate, kl_inverse, round_up
 
 MAX_ROWS_SUMMED = 100_000

@@ -5,7 +5,13 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from csfm._base import system
+from csfm._base import (
+    BROKEN_PIPE_STATUS,
+    INTERRUPTED_STATUS,
+    TERMINATED_STATUS,
+    Terminated,
+    raising_on_termination,
+)
 from csfm.cli._arguments import UsageError, make_parser
 from csfm.cli._messages import MISTAKES, describe, say
 
@@ -16,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         arguments = make_parser().parse_args(argv)
-        with system.raising_on_termination():
+        with raising_on_termination():
             from csfm.persistence import as_private_as
 
             with as_private_as(vars(arguments).get(name) for name in ("file", "labels")):
@@ -24,13 +30,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return system.BROKEN_PIPE_STATUS
-    except system.Terminated:
+        return BROKEN_PIPE_STATUS
+    except Terminated:
         say("terminated")
-        return system.TERMINATED_STATUS
+        return TERMINATED_STATUS
     except KeyboardInterrupt:
         say("interrupted")
-        return system.INTERRUPTED_STATUS
+        return INTERRUPTED_STATUS
     except Exception as error:
         if sys.flags.dev_mode and not isinstance(error, MISTAKES):
             raise

@@ -10,7 +10,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from csfm._base.threads import read_n_threads
+from csfm._base import read_n_threads
 from csfm.batch import Batch, Checkpoint
 from csfm.cli import _reports as reports
 from csfm.cli._arguments import Parser, add_fit_arguments

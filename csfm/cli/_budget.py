@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from csfm._base.memory import memory_share, read_memory_limit
+from csfm._base import memory_share, read_memory_limit
 from csfm._native.errors import MemoryLimitError
 from csfm.io import LabeledRowsDoNotFit, batch_bytes, batches_within
 

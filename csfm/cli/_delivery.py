@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from csfm._base.arrays import Array, Floats
-from csfm._base.warnings import silenced
+from csfm._base import Array, Floats, silenced
 from csfm.cli._messages import blaming
 from csfm.cli._models import FileModel
 from csfm.cli._reports import count_missing

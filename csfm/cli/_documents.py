@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from csfm._base.arrays import Indices
+from csfm._base import Indices
 from csfm.cli._fit import write_labeled
 from csfm.cli._projects import FileProject, beside
 from csfm.encoders import as_images, open_image

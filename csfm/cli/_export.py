@@ -12,8 +12,7 @@ import scipy.sparse as sp
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from csfm._base.memory import read_memory_limit
-from csfm._base.notebook import list_some
+from csfm._base import list_some, read_memory_limit
 from csfm.cli._budget import small_batches
 from csfm.cli._messages import blaming, saying_warnings
 from csfm.cli._models import FileModel

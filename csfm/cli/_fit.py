@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from csfm._base.arrays import Array, Floats, Indices
-from csfm._base.warnings import FitWarning, silenced, warn
+from csfm._base import Array, FitWarning, Floats, Indices, silenced, warn
 from csfm.auto import AutoClassifier
 from csfm.cli import _reports as reports
 from csfm.cli._arguments import options_of

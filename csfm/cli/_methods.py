@@ -8,9 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from csfm._base.memory import read_memory_limit
-from csfm._base.spelling import match_class
-from csfm._base.threads import read_n_threads
+from csfm._base import match_class, read_memory_limit, read_n_threads
 from csfm.auto import AutoClassifier
 from csfm.cli._class_flags import read_class_flags
 from csfm.datasets import Dataset

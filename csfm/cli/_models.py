@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.pipeline import make_pipeline
 
-from csfm._base.arrays import Array, Floats, row_slices
+from csfm._base import Array, Floats, row_slices
 from csfm.cli._methods import steps_of
 from csfm.datasets import ROLES, Dataset, Feature, Layout
 from csfm.encoders import Encoder, TableEncoder, count_rows, take

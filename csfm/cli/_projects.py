@@ -10,8 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from csfm._base.spelling import MISSING, match_class
-from csfm._base.warnings import silenced
+from csfm._base import MISSING, match_class, silenced
 from csfm.cli._arguments import options_of
 from csfm.cli._journals import journal_path, migrate_journal
 from csfm.cli._messages import blaming

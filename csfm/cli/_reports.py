@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from csfm._base.arrays import Array, Indices
+from csfm._base import Array, Indices
 from csfm.auto import DISPUTED_BELOW, AutoClassifier, Learner
 from csfm.datasets import CATEGORY, NUMBER, Dataset, Layout
 from csfm.encoders import advise_on_images, advise_on_prose, count_strands

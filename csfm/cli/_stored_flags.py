@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from csfm._base.warnings import silenced, warn
+from csfm._base import silenced, warn
 from csfm.cli._arguments import options_of
 from csfm.cli._messages import blaming
 from csfm.datasets import MAX_FILLED, find_column, find_target

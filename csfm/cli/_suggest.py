@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from csfm._base.arrays import Indices
+from csfm._base import Indices
 from csfm.auto import DISPUTED_BELOW
 from csfm.cli import _reports as reports
 from csfm.cli._messages import saying_warnings

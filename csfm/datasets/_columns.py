@@ -13,9 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from csfm._base.arrays import Indices
-from csfm._base.spelling import class_key, plain
-from csfm._base.warnings import warn
+from csfm._base import Indices, class_key, plain, warn
 from csfm.datasets._reader import TableReader
 from csfm.encoders import EXTENSIONS
 from csfm.io import ArrowArray, Cells, ObjectCells, label_key, resembles_number, without_list

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.arrays import Array, Matrix, row_slices
-from csfm._base.warnings import warn
+from csfm._base import Array, Matrix, row_slices, warn
 from csfm.datasets._columns import CATEGORY, GUESS, GUESS_CONFIDENCE, read_features
 from csfm.datasets._features import Choice, choose_features
 from csfm.datasets._layout import Layout, read_batches, sparse_rows

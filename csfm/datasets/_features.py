@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csfm._base.spelling import class_key
-from csfm._base.warnings import silenced
+from csfm._base import class_key, silenced
 from csfm.datasets._columns import (
     CATEGORY,
     GUESS,

@@ -8,9 +8,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from csfm._base.arrays import Matrix
-from csfm._base.validation import LARGEST_FEATURE
-from csfm._base.warnings import warn
+from csfm._base import LARGEST_FEATURE, Matrix, warn
 from csfm.datasets._columns import NUMBER, Feature, find_column, read_features
 from csfm.datasets._reader import TableReader
 from csfm.io import ArrowArray, Batch, Cells, Source, SourceKind

@@ -7,10 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from csfm._base.arrays import Floats, Indices, Mask
-from csfm._base.spelling import MISSING
-from csfm._base.validation import LARGEST_FEATURE
-from csfm._base.warnings import warn
+from csfm._base import LARGEST_FEATURE, MISSING, Floats, Indices, Mask, warn
 from csfm.io import (
     CURRENCIES,
     ERRORS,

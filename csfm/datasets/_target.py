@@ -4,8 +4,7 @@ import re
 
 import numpy as np
 
-from csfm._base.arrays import Mask
-from csfm._base.warnings import warn
+from csfm._base import Mask, warn
 from csfm.datasets._columns import find_column
 from csfm.io import (
     ADDED_NAME,

@@ -6,9 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from csfm._base.arrays import Data, RandomState
-from csfm._base.validation import draw_seed
-from csfm._base.warnings import FitWarning, warn
+from csfm._base import Data, FitWarning, RandomState, draw_seed, warn
 from csfm.distillation import _features as features
 from csfm.distillation._lessons import Lesson, sample_rows, teach_sparse, teach_table
 from csfm.distillation._network import train_network

@@ -26,7 +26,7 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from csfm._base.arrays import Array, Floats, Matrix
+from csfm._base import Array, Floats, Matrix
 from csfm.encoders import DAY_FIRST, ISO_8601, YEAR_FIRST, as_texts, as_times, find_date_formats
 
 Branch: TypeAlias = tuple[

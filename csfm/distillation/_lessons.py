@@ -14,9 +14,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from csfm._base.arrays import Array, Floats, Matrix
-from csfm._base.threads import read_n_threads
-from csfm._base.warnings import silenced
+from csfm._base import Array, Floats, Matrix, read_n_threads, silenced
 from csfm.distillation import _features as features
 from csfm.distillation._mixing import LONGEST_PIECE, mix_counts, mix_table
 from csfm.distillation._teacher import find_attribute, find_embedders, find_kinds, takes_gaps

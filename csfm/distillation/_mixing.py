@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from csfm._base.arrays import Indices, Matrix
+from csfm._base import Indices, Matrix
 from csfm.distillation._features import TEXT_KINDS
 
 SWAPPED_SHARE, BLANKED_ROWS_SHARE, LONGEST_PIECE = 0.2, 0.04, 80

@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from csfm._base.arrays import Array, Matrix
+from csfm._base import Array, Matrix
 
 # Chosen with bench/serving/distillation.py, on the sets that it names.
 BATCH_ROWS, RATE = 256, 0.01

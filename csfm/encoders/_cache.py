@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from csfm._base.arrays import Array
-from csfm._base.warnings import warn
+from csfm._base import Array, warn
 
 SECONDS_TO_WAIT = 60  # for another process that is writing
 

@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Floats, Indices, Matrix, row_slices
-from csfm._base.state import Stored
+from csfm._base import Floats, Indices, Matrix, Stored, row_slices
 from csfm._native.encode import Counts
 from csfm._native.runtime import Context
 from csfm.encoders._encoding import EncodedSizes, Encoding, Size

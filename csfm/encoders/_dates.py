@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats
+from csfm._base import Array, Floats
 
 # A format is the order of day, month and year, for the dates that leave it open. The first reads
 # only those that do not.

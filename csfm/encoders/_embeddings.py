@@ -6,8 +6,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from csfm._base.arrays import Array, Indices, row_slices
-from csfm._base.state import Stored
+from csfm._base import Array, Indices, Stored, row_slices
 from csfm._native.runtime import Context
 from csfm.encoders._encoding import EncodedSizes, Encoding, Size, equal_rows, unit_rows
 from csfm.encoders._images import as_images, find_levels

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from csfm._base.arrays import Array, Indices, row_slices
+from csfm._base import Array, Indices, row_slices
 
 # AutoClassifier builds the same views on every encoding of one kind.
 EncodingKind: TypeAlias = Literal["scaled", "ranks", "flags", "terms", "topics", "embedding"]

@@ -11,8 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from csfm._base.arrays import Array, row_slices
-from csfm._base.warnings import warn
+from csfm._base import Array, row_slices, warn
 from csfm.encoders._values import as_cells, as_texts
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")

@@ -11,10 +11,16 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
-from csfm._base.arrays import Mask
-from csfm._base.columns import check_columns, match_columns, record_columns
-from csfm._base.validation import check_choice, check_flag, check_matrix
-from csfm._base.warnings import warn
+from csfm._base import (
+    Mask,
+    check_choice,
+    check_columns,
+    check_flag,
+    check_matrix,
+    match_columns,
+    record_columns,
+    warn,
+)
 from csfm.encoders._counts import CountEncoder
 from csfm.encoders._embeddings import Embedder
 from csfm.encoders._encoding import count_rows, take

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 from scipy.stats import hypergeom
 
-from csfm._base.arrays import Floats, Indices, Mask
+from csfm._base import Floats, Indices, Mask
 from csfm.encoders._dates import find_date_formats, is_date, is_duration
 from csfm.encoders._encoding import MIN_SHARING_ROWS
 from csfm.encoders._images import EXTENSIONS, is_held_image

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Indices, Matrix
-from csfm._base.state import Stored
+from csfm._base import Array, Indices, Matrix, Stored
 from csfm._native.runtime import Context
 from csfm.encoders._embeddings import EmbeddingEncoder
 from csfm.encoders._encoding import Encoding, take, unit_rows

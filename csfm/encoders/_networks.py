@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.arrays import Array
+from csfm._base import Array
 from csfm.encoders._encoding import unit_rows
 from csfm.encoders._words import cut_pieces
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.arrays import Array
-from csfm._base.state import Stored
+from csfm._base import Array, Stored
 from csfm.encoders._encoding import unit_rows
 from csfm.encoders._images import ImageSource, Levels, each_readable, open_image
 

@@ -11,8 +11,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from tqdm.auto import tqdm
 
-from csfm._base.arrays import Array, row_slices
-from csfm._base.state import Stored
+from csfm._base import Array, Stored, row_slices
 from csfm.encoders._cache import EmbeddingCache, digest
 from csfm.encoders._images import HeldImage, Levels, digest_image, each_readable, open_image
 from csfm.encoders._networks import find_revision, load_network, run_network

@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Floats, Indices, Mask, Matrix, row_slices
-from csfm._base.state import Stored
+from csfm._base import Array, Floats, Indices, Mask, Matrix, Stored, row_slices
 from csfm._native import pairwise
 from csfm._native.encode import Counts
 from csfm._native.runtime import Context

@@ -9,8 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.stats import entropy
 
-from csfm._base.arrays import Array, Codes, Indices, Matrix
-from csfm._base.state import Stored
+from csfm._base import Array, Codes, Indices, Matrix, Stored
 from csfm._native.encode import Counts
 from csfm._native.runtime import Context
 from csfm.encoders._counts import MAX_TERMS, common_terms

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from csfm._base.arrays import Indices
+from csfm._base import Indices
 from csfm._native.runtime import Context
 from csfm.encoders._counts import CountEncoder
 from csfm.encoders._embeddings import Embedder, EmbeddingEncoder

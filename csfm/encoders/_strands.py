@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csfm._base.arrays import Indices, Mask
+from csfm._base import Indices, Mask
 
 KMER_LENGTH = 8
 N_KMERS = 4**KMER_LENGTH

@@ -11,11 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import bdtrc
 
-from csfm._base.arrays import Floats, Indices, Matrix
-from csfm._base.labels import _is_missing
-from csfm._base.state import Stored
-from csfm._base.validation import LARGEST_FEATURE
-from csfm._base.warnings import warn
+from csfm._base import LARGEST_FEATURE, Floats, Indices, Matrix, Stored, find_missing, warn
 from csfm._native.encode import N_KNOTS, Numbers
 from csfm._native.runtime import Context, Rows
 from csfm.encoders._dates import ISO_8601, find_date_formats, read_dates
@@ -150,7 +146,7 @@ class ExactTextColumn(TextColumn):
         cells = np.asarray(column, dtype=object)
         return [
             "" if is_missing else str(cell).removesuffix(".0" if isinstance(cell, float) else "")
-            for cell, is_missing in zip(cells, _is_missing(cells), strict=True)
+            for cell, is_missing in zip(cells, find_missing(cells), strict=True)
         ]
 
 

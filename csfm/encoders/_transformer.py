@@ -8,12 +8,18 @@ import scipy.sparse as sp
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from csfm._base.arrays import Array, Data, Transformed, join_blocks
-from csfm._base.context import open_context
-from csfm._base.labels import find_unlabeled
-from csfm._base.notebook import Described, list_some
-from csfm._base.state import Stored
-from csfm._base.warnings import silenced
+from csfm._base import (
+    Array,
+    Data,
+    Described,
+    Stored,
+    Transformed,
+    find_unlabeled,
+    join_blocks,
+    list_some,
+    open_context,
+    silenced,
+)
 from csfm.encoders._counts import CountEncoder
 from csfm.encoders._encoding import count_rows, cut_blocks, take
 from csfm.encoders._inputs import (

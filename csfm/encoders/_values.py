@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats
-from csfm._base.labels import _is_missing
-from csfm._base.spelling import MISSING, category_of
+from csfm._base import MISSING, Array, Floats, category_of, find_missing
 from csfm.encoders._dates import as_seconds, is_date, read_dates, read_durations
 
 _BLANKS = frozenset(("", *MISSING))
@@ -46,7 +44,7 @@ def as_numbers(column: Any, name: Any) -> Floats:
     if cells.dtype.kind in "OUT":
         spelled = (_SPELLED_NUMBERS.get(c.strip(), c) if isinstance(c, str) else c for c in cells)
         cells = np.fromiter(spelled, object, len(cells))
-        cells[_is_missing(cells)] = np.nan
+        cells[find_missing(cells)] = np.nan
     try:
         return cells.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
@@ -99,7 +97,7 @@ def _as_text(cell: Any) -> str:
         return cell.decode(errors="replace")
     if isinstance(cell, os.PathLike):
         return os.fsdecode(cell)
-    if not hasattr(cell, "__len__") and _is_missing(np.fromiter([cell], object))[0]:
+    if not hasattr(cell, "__len__") and find_missing(np.fromiter([cell], object))[0]:
         return ""
     if isinstance(cell, datetime.timedelta):
         return f"{cell.total_seconds():f}"

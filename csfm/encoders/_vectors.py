@@ -5,9 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats, Indices
-from csfm._base.state import Stored
-from csfm._base.validation import LARGEST_FEATURE
+from csfm._base import LARGEST_FEATURE, Array, Floats, Indices, Stored
 from csfm._native.runtime import Context
 from csfm.encoders._encoding import EncodedSizes, Encoding, Size, equal_rows
 from csfm.encoders._values import as_cells, as_vector

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from csfm._base.arrays import Array, Indices
+from csfm._base import Array, Indices
 
 PIECE_LENGTH = 10_000  # A longer text is read in pieces, which bounds the memory that it takes.
 SPACE, LETTER, SIGN, UNSPACED = range(4)

@@ -6,9 +6,7 @@ from typing import Literal
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from csfm._base.arrays import Data, Floats, LabelsLike, RandomState
-from csfm._base.labels import UNLABELED
-from csfm._base.validation import check_integer, draw_seed
+from csfm._base import UNLABELED, Data, Floats, LabelsLike, RandomState, check_integer, draw_seed
 from csfm.certificates import BoundMethod, certify, read_sample
 
 

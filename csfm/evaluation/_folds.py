@@ -7,10 +7,21 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import BaseCrossValidator
 
-from csfm._base.arrays import Data, Floats, Indices, LabelsLike, RandomState
-from csfm._base.classifier import Classifier
-from csfm._base.validation import check_choice, check_flag, check_integer, draw_seed
-from csfm._base.warnings import DataWarning, silenced, warn
+from csfm._base import (
+    Classifier,
+    Data,
+    DataWarning,
+    Floats,
+    Indices,
+    LabelsLike,
+    RandomState,
+    check_choice,
+    check_flag,
+    check_integer,
+    draw_seed,
+    silenced,
+    warn,
+)
 from csfm.certificates import Sample, final_step, fit_copy, read_sample
 
 

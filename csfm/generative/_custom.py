@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_array
 
-from csfm._base.arrays import Array, Floats, Indices, Matrix
+from csfm._base import Array, Floats, Indices, Matrix
 from csfm._native.risk import Features, Table
 from csfm._native.runtime import Context
 from csfm.generative._footprint import Footprint, RowBytes

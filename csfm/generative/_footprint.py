@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from csfm._base.arrays import Array
+from csfm._base import Array
 from csfm._native.errors import MemoryLimitError
 
 # Larger blocks of rows gain no speed.

@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from csfm._base.arrays import Codes, Floats, Matrix, RandomState
-from csfm._base.context import open_context
-from csfm._base.partitions import is_partitioned
-from csfm._base.validation import check_integer, check_matrix
+from csfm._base import (
+    Codes,
+    Floats,
+    Matrix,
+    RandomState,
+    check_integer,
+    check_matrix,
+    is_partitioned,
+    open_context,
+)
 from csfm._native import gmm, risk
 from csfm._native.runtime import Context, Rows
 from csfm.generative._footprint import Footprint, MapShape, RowBytes

@@ -8,9 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp
 
-from csfm._base.arrays import Floats, Matrix, RandomState
-from csfm._base.state import Stored
-from csfm._base.validation import check_integer
+from csfm._base import Floats, Matrix, RandomState, Stored, check_integer
 from csfm._native import gmm, risk
 from csfm._native.runtime import Context, Rows
 from csfm.generative._footprint import Footprint, MapShape, RowBytes

@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Floats, Matrix
-from csfm._base.state import Stored
+from csfm._base import Floats, Matrix, Stored
 from csfm._native import gmm
 from csfm._native.runtime import Context, Rows
 

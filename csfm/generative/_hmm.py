@@ -10,11 +10,18 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 from sklearn.utils import Tags
 
-from csfm._base.arrays import Array, Floats, Mask, RandomState, row_slices
-from csfm._base.context import open_context
-from csfm._base.partitions import is_partitioned, whole_rows
-from csfm._base.state import Stored
-from csfm._base.validation import check_integer
+from csfm._base import (
+    Array,
+    Floats,
+    Mask,
+    RandomState,
+    Stored,
+    check_integer,
+    is_partitioned,
+    open_context,
+    row_slices,
+    whole_rows,
+)
 from csfm._native import hmm
 from csfm._native.risk import Table
 from csfm._native.runtime import Context

@@ -9,11 +9,20 @@ from numpy.typing import NDArray
 from scipy.special import digamma, xlogy
 from sklearn.utils import Tags
 
-from csfm._base.arrays import Floats, Mask, Matrix, RandomState, row_slices
-from csfm._base.context import open_context
-from csfm._base.partitions import is_partitioned
-from csfm._base.state import Stored
-from csfm._base.validation import check_flag, check_integer, check_matrix, check_number
+from csfm._base import (
+    Floats,
+    Mask,
+    Matrix,
+    RandomState,
+    Stored,
+    check_flag,
+    check_integer,
+    check_matrix,
+    check_number,
+    is_partitioned,
+    open_context,
+    row_slices,
+)
 from csfm._native import lda
 from csfm._native.risk import Table
 from csfm._native.runtime import Context, Rows

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from csfm._base.arrays import Floats, Matrix
+from csfm._base import Floats, Matrix
 from csfm._native import lda
 from csfm._native.runtime import Context, Rows
 from csfm.generative._partitions import Partitions, delay

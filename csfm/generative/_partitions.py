@@ -7,9 +7,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from csfm._base.arrays import Indices
-from csfm._base.context import open_context
-from csfm._base.partitions import first_row, for_a_task, whole_rows
+from csfm._base import Indices, first_row, for_a_task, open_context, whole_rows
 from csfm._native.runtime import Context
 
 Task: TypeAlias = Callable[..., Any]

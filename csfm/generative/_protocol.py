@@ -13,8 +13,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from csfm._base.arrays import Codes, Floats, Mask, Matrix
-from csfm._base.state import Stored
+from csfm._base import Codes, Floats, Mask, Matrix, Stored
 from csfm._native.risk import MAX_TRIES, Features
 from csfm._native.runtime import Context
 from csfm.generative._footprint import Footprint

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Floats, Matrix
+from csfm._base import Floats, Matrix
 from csfm._native.risk import Features, Source, Table
 from csfm._native.runtime import Context
 from csfm.generative._footprint import Footprint, MapShape, RowBytes

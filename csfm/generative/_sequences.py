@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Codes, Indices
-from csfm._base.warnings import warn
+from csfm._base import Array, Codes, Indices, warn
 
 MAX_SYMBOLS = 100_000
 GROUP_SYMBOLS = 2**16

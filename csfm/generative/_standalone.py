@@ -9,13 +9,21 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from csfm._base.arrays import Floats, Matrix, RandomState, join_blocks
-from csfm._base.context import open_context
-from csfm._base.memory import measured
-from csfm._base.notebook import Described
-from csfm._base.partitions import over_partitions
-from csfm._base.validation import check_integer, check_number, draw_seed
-from csfm._base.warnings import FitWarning, warn
+from csfm._base import (
+    Described,
+    FitWarning,
+    Floats,
+    Matrix,
+    RandomState,
+    check_integer,
+    check_number,
+    draw_seed,
+    join_blocks,
+    measured,
+    open_context,
+    over_partitions,
+    warn,
+)
 from csfm._native.errors import MemoryLimitError
 from csfm._native.ledger import peak_so_far
 from csfm._native.runtime import Context

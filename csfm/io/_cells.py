@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from csfm._base.arrays import Array, Floats, Indices, Mask
-from csfm._base.spelling import MISSING, category_of
+from csfm._base import MISSING, Array, Floats, Indices, Mask, category_of
 from csfm.io._formulas import unescaped
 from csfm.io._numerals import OTHER_MARK, parse_number, resembles_number
 from csfm.io._source import SHEET_CELL, ArrowArray, text_column

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from csfm._base.warnings import warn
+from csfm._base import warn
 from csfm.io._labels import label_key
 from csfm.io._options import Options
 from csfm.io._source import ArrowArray, text_column

@@ -11,10 +11,21 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from csfm._base.arrays import Array, Indices, Mask
-from csfm._base.labels import MAX_CLASSES, UNLABELED, find_unlabeled, may_be_a_class
-from csfm._base.spelling import MISSING, NO_CLASS, class_key, split_classes
-from csfm._base.warnings import silenced, warn
+from csfm._base import (
+    MAX_CLASSES,
+    MISSING,
+    NO_CLASS,
+    UNLABELED,
+    Array,
+    Indices,
+    Mask,
+    class_key,
+    find_unlabeled,
+    may_be_a_class,
+    silenced,
+    split_classes,
+    warn,
+)
 from csfm.io._cells import ERRORS, Cells, Missing
 from csfm.io._formulas import unescaped
 from csfm.io._numerals import has_fraction

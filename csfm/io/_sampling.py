@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Floats, Indices, Mask
-from csfm._base.labels import MAX_CLASSES
+from csfm._base import MAX_CLASSES, Array, Floats, Indices, Mask
 from csfm.io._added_columns import find_run_of_labels, given_labels
 from csfm.io._cells import Cells, Missing
 from csfm.io._label_files import read_labels_by_name, read_labels_in_order

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from csfm._base.arrays import Indices
+from csfm._base import Indices
 from csfm.io._formulas import unescaped
 
 # A batch ends at whichever of these it reaches first.

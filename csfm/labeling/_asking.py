@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csfm._base.arrays import Indices, Mask
+from csfm._base import Indices, Mask
 from csfm.encoders import advise_on_images, advise_on_prose
 from csfm.labeling._goals import Find, Finish, Forecast, Goal, read_goal
 from csfm.labeling._model import Refitter

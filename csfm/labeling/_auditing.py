@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from csfm._base.arrays import Codes, Indices, Mask
-from csfm._base.labels import UNLABELED
+from csfm._base import UNLABELED, Codes, Indices, Mask
 from csfm.labeling._model import Refitter
 from csfm.labeling._plan import max_missed
 from csfm.project import Answers, Project

@@ -9,9 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from csfm._base.arrays import Indices
-from csfm._base.spelling import MISSING, class_key, match_class, split_classes
-from csfm._base.warnings import silenced, warn
+from csfm._base import MISSING, Indices, class_key, match_class, silenced, split_classes, warn
 from csfm.io import ERRORS, ArrowArray, as_text, text_column
 from csfm.labeling._labeler import Labeler
 from csfm.labeling._sheets import KEY, NOTE, FilledSheet, key_of, read_filled, write_rows

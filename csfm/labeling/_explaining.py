@@ -5,8 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
-from csfm._base.arrays import Indices
-from csfm._base.validation import check_integer
+from csfm._base import Indices, check_integer
 from csfm.auto import AutoClassifier
 from csfm.encoders import take
 from csfm.labeling._auditing import NO_MODEL

@@ -10,8 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer
 
-from csfm._base.arrays import Floats, Indices, Matrix
-from csfm._base.warnings import silenced
+from csfm._base import Floats, Indices, Matrix, silenced
 from csfm.auto import AutoClassifier
 from csfm.encoders import take
 

@@ -13,11 +13,22 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from csfm._base.arrays import Array, Data, Indices, LabelsLike, RandomState
-from csfm._base.labels import UNLABELED, find_unlabeled
-from csfm._base.state import State, Stored
-from csfm._base.validation import check_flag, check_integer, draw_seed
-from csfm._base.warnings import silenced, warn
+from csfm._base import (
+    UNLABELED,
+    Array,
+    Data,
+    Indices,
+    LabelsLike,
+    RandomState,
+    State,
+    Stored,
+    check_flag,
+    check_integer,
+    draw_seed,
+    find_unlabeled,
+    silenced,
+    warn,
+)
 from csfm.auto import AutoClassifier
 from csfm.encoders import count_rows, read_training_input
 from csfm.labeling._asking import Asking

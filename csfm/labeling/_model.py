@@ -8,9 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from csfm._base.arrays import Array, Codes, Floats, Indices, Mask
-from csfm._base.labels import UNLABELED
-from csfm._base.warnings import FitWarning, silenced
+from csfm._base import UNLABELED, Array, Codes, FitWarning, Floats, Indices, Mask, silenced
 from csfm.auto import AutoClassifier, Learner
 from csfm.project import Answers, Label
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from csfm._base.arrays import Array, Codes, Floats, Indices
-from csfm._base.labels import UNLABELED
+from csfm._base import UNLABELED, Array, Codes, Floats, Indices
 from csfm.labeling._goals import Find, Finish, Goal
 from csfm.labeling._model import Fitted, Prediction, Refitter
 from csfm.labeling._proof import Proof

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.labels import UNLABELED
+from csfm._base import UNLABELED
 from csfm.labeling._model import Refitter
 from csfm.project import Answers
 

@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from csfm._base.arrays import Codes, Floats, Indices, Mask
-from csfm._base.labels import UNLABELED
+from csfm._base import UNLABELED, Codes, Floats, Indices, Mask
 from csfm.labeling._goals import Find, Goal, count_allowed
 from csfm.project import Answers, DrawRound, Ledger
 from csfm.stats import Draws, capital_after

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.arrays import Array, Mask
-from csfm._base.labels import UNLABELED
+from csfm._base import UNLABELED, Array, Mask
 from csfm.labeling._asking import Asking
 from csfm.labeling._auditing import Audited, as_plain_array
 from csfm.labeling._goals import Find, Finish, Goal

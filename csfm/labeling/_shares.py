@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csfm._base.arrays import Floats, Mask
-from csfm._base.labels import UNLABELED
+from csfm._base import UNLABELED, Floats, Mask
 from csfm.labeling._asking import Asking
 from csfm.labeling._auditing import Audited
 from csfm.labeling._goals import Find, Finish

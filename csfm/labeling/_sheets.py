@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from csfm._base.spelling import plain
-from csfm._base.warnings import silenced
+from csfm._base import plain, silenced
 from csfm.io import (
     ArrowArray,
     Options,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csfm._base.labels import find_classes, find_unlabeled
+from csfm._base import find_classes, find_unlabeled
 from csfm.project import Label
 
 MIN_LETTERS = 4  # Shorter names, such as cat and car, differ by a letter on purpose.

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from csfm._base.arrays import Indices, Mask
+from csfm._base import Indices, Mask
 from csfm.encoders import count_rows
 from csfm.project import Table
 

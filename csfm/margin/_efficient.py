@@ -5,8 +5,7 @@ from typing import Any, Literal, get_args
 
 from sklearn.base import BaseEstimator, is_classifier
 
-from csfm._base.arrays import ClassPrior, RandomState
-from csfm._base.validation import check_integer
+from csfm._base import ClassPrior, RandomState, check_integer
 from csfm._native.margin import MAX_ITERATIONS
 from csfm.margin._estimator import KernelName, RecipeName, SolverName
 from csfm.margin._stream import StreamingEstimator

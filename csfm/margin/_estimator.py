@@ -11,14 +11,29 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
-from csfm._base import validation
-from csfm._base.arrays import Array, Floats, Indices, LabelsLike, Matrix, MatrixLike, RandomState
-from csfm._base.classifier import Classifier
-from csfm._base.context import open_context
-from csfm._base.labels import Labels
-from csfm._base.memory import Plan, measured, read_memory_limit
-from csfm._base.partitions import over_partitions
-from csfm._base.warnings import FitWarning, warn
+from csfm._base import (
+    Array,
+    Classifier,
+    FitWarning,
+    Floats,
+    Indices,
+    Labels,
+    LabelsLike,
+    Matrix,
+    MatrixLike,
+    Plan,
+    RandomState,
+    check_choice,
+    check_flag,
+    check_matrix,
+    check_number,
+    draw_seed,
+    measured,
+    open_context,
+    over_partitions,
+    read_memory_limit,
+    warn,
+)
 from csfm._native.margin import Fit, Route, Settings, Trace, Training
 from csfm.margin._functions import Functions, Link, bracket_probabilities, class_probabilities
 from csfm.margin._quadprog import QuadprogSolver
@@ -216,22 +231,22 @@ class MarginEstimator(Classifier):
         raise NotImplementedError
 
     def _read_settings(self, seed: int) -> Settings:
-        validation.check_choice("kernel", self.kernel, get_args(KernelName))
-        validation.check_choice("solver", self.solver, get_args(SolverName))
-        validation.check_choice("recipe", self.recipe, get_args(RecipeName))
-        validation.check_flag("standardize", self.standardize)
-        validation.check_number("C", self.C)
-        if not 1e-12 <= validation.check_number("tol", self.tol) <= 0.1:
+        check_choice("kernel", self.kernel, get_args(KernelName))
+        check_choice("solver", self.solver, get_args(SolverName))
+        check_choice("recipe", self.recipe, get_args(RecipeName))
+        check_flag("standardize", self.standardize)
+        check_number("C", self.C)
+        if not 1e-12 <= check_number("tol", self.tol) <= 0.1:
             raise ValueError(f"tol must be from 1e-12 to 0.1; got {self.tol!r}.")
         if self.gamma is not None:
-            validation.check_number("gamma", self.gamma)
+            check_number("gamma", self.gamma)
         shared = ("kernel", "solver", "recipe", "standardize", "C", "gamma", "tol")
         fields = {"start": "auto", "probability": False, "max_iter": 50, "C_unlabeled": None}
         fields |= {name: getattr(self, name) for name in shared} | self._read_method()
         return Settings(**fields, seed=seed)  # type: ignore[arg-type]
 
     def _read_input(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Labels]:
-        matrix = validation.check_matrix(self, X, reset=True)
+        matrix = check_matrix(self, X, reset=True)
         labels = self._read_labels(y, matrix.shape[0], sample_weight)
         if self.kernel == "precomputed":
             _check_kernel_matrix(matrix, self.solver)
@@ -242,7 +257,7 @@ class MarginEstimator(Classifier):
         """Fit models that differ from this one in C alone, on one prepared training."""
         for model in models:
             model._start_fit()
-        settings = self._read_settings(validation.draw_seed(self.random_state))
+        settings = self._read_settings(draw_seed(self.random_state))
         matrix, labels = self._read_input(X, y, sample_weight)
         fits = self._train(settings, matrix, labels, [model.C for model in models], X)
         for model, fit in zip(models, fits, strict=True):
@@ -314,7 +329,7 @@ class MarginEstimator(Classifier):
         return np.asarray(values.argmax(axis=1))
 
     def _check_rows(self, X: Any) -> Matrix:
-        return validation.check_matrix(self, X, reset=False)
+        return check_matrix(self, X, reset=False)
 
     def _find_blank_rows(self, X: Any) -> Indices:
         """No cell may be missing, so only a sparse row can be blank."""

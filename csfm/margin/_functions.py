@@ -9,9 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit, log_expit, softmax
 
-from csfm._base.arrays import Array, Floats, Indices, Matrix, join_blocks, row_slices
-from csfm._base.context import chosen_isa
-from csfm._base.state import Stored
+from csfm._base import Array, Floats, Indices, Matrix, Stored, chosen_isa, join_blocks, row_slices
 from csfm._native import margin as core
 from csfm._native.runtime import Context
 

@@ -7,8 +7,7 @@ from typing import TypeVar
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from csfm._base.arrays import LabelsLike, MatrixLike
-from csfm._base.validation import check_number
+from csfm._base import LabelsLike, MatrixLike, check_number
 from csfm.margin._estimator import MarginEstimator
 
 Estimator = TypeVar("Estimator", bound=MarginEstimator)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats
+from csfm._base import Array, Floats
 from csfm._native.qp import Problem
 
 # quadprog needs a positive definite matrix. This share of the mean diagonal is added to it.

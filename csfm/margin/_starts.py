@@ -9,9 +9,7 @@ from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTraini
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from csfm._base.arrays import Array, Codes, Mask
-from csfm._base.classifier import Classifier
-from csfm._base.labels import Labels
+from csfm._base import Array, Classifier, Codes, Labels, Mask
 
 
 def impute(init: Any, X: Any, labels: Labels, seed: int) -> Codes:

@@ -13,12 +13,23 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from csfm._base.arrays import Codes, Floats, Indices, LabelsLike, Matrix, MatrixLike
-from csfm._base.context import open_context
-from csfm._base.labels import UNLABELED, Labels
-from csfm._base.memory import Plan, measured, read_memory_limit
-from csfm._base.state import Stored
-from csfm._base.validation import check_matrix, draw_seed
+from csfm._base import (
+    UNLABELED,
+    Codes,
+    Floats,
+    Indices,
+    Labels,
+    LabelsLike,
+    Matrix,
+    MatrixLike,
+    Plan,
+    Stored,
+    check_matrix,
+    draw_seed,
+    measured,
+    open_context,
+    read_memory_limit,
+)
 from csfm._native.errors import MemoryLimitError
 from csfm._native.margin import Fit, Settings, Trace
 from csfm.margin._estimator import MarginEstimator, offered_if

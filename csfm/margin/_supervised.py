@@ -3,8 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, Literal, get_args
 
-from csfm._base.arrays import ClassPrior, RandomState
-from csfm._base.validation import check_choice, check_flag
+from csfm._base import ClassPrior, RandomState, check_choice, check_flag
 from csfm.margin._estimator import KernelName, MarginEstimator, RecipeName, SolverName
 
 LossName = Literal["psi", "hinge"]

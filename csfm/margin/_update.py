@@ -11,10 +11,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Codes, Floats, Indices, Matrix, row_slices
-from csfm._base.context import chosen_isa
-from csfm._base.labels import Labels
-from csfm._base.state import Stored
+from csfm._base import Array, Codes, Floats, Indices, Labels, Matrix, Stored, chosen_isa, row_slices
 from csfm._native.margin import JointProblem, Trace, fit_joint
 from csfm._native.qp import Kernel, column_moments
 from csfm._native.runtime import Context

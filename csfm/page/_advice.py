@@ -7,8 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from csfm._base.arrays import Array, Floats, Indices, row_slices
-from csfm._base.warnings import silenced
+from csfm._base import Array, Floats, Indices, row_slices, silenced
 from csfm.labeling import Find, Finish, Labeler
 from csfm.page._document import Document
 from csfm.page._words import WordFinder

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from csfm._base.arrays import Indices
+from csfm._base import Indices
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csfm._base.arrays import Array, Indices
+from csfm._base import Array, Indices
 from csfm.labeling import Labeler
 from csfm.page._advice import N_HELD, Advisor, Answer, Guess, Json, Queue, classes_of
 from csfm.page._background import Background

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.arrays import Floats
+from csfm._base import Floats
 from csfm.page._document import Document
 
 N_SAMPLED, MAX_TRIED, MAX_SHOWN = 500, 24, 8

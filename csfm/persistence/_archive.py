@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from csfm._base.arrays import Array
+from csfm._base import Array
 
 DOCUMENT = "csfm.json"
 # Booleans, numbers, text and times. Records and objects are never read.

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array
-from csfm._base.state import FORMAT_VERSION, State
+from csfm._base import FORMAT_VERSION, Array, State
 from csfm.persistence._pipelines import import_foreign
 from csfm.persistence._schema import record_named
 from csfm.persistence.migrations._steps import RETIRED, migrate

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array
-from csfm._base.validation import draw_seed
+from csfm._base import Array, draw_seed
 from csfm.persistence._archive import ARRAY_KINDS
 from csfm.persistence._pipelines import export_foreign
 from csfm.persistence._schema import record_of

@@ -6,7 +6,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from csfm._base.state import State
+from csfm._base import State
 
 _SCALER_FIELDS = (
     *("with_mean", "with_std", "mean_", "scale_", "var_", "n_samples_seen_"),

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.state import State
+from csfm._base import State
 
 _SIMPLE_TYPES: dict[str, Any] = {
     "any": object,

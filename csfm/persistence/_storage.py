@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, Literal, TypeAlias, TypeVar, overload
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from csfm._base.state import FORMAT_VERSION, Stored
+from csfm._base import FORMAT_VERSION, Stored
 from csfm.persistence import _archive as archive
 from csfm.persistence._archive import ModelFileError
 from csfm.persistence._atomic import replacing

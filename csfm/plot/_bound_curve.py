@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from csfm._base.arrays import Data, Floats, LabelsLike
+from csfm._base import Data, Floats, LabelsLike
 from csfm.evaluation import bound_curve
 from csfm.plot._display import Display, pyplot
 

@@ -9,9 +9,16 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
-from csfm._base.arrays import Array, Floats, Indices, LabelsLike, MatrixLike
-from csfm._base.labels import UNLABELED, find_unlabeled
-from csfm._base.validation import check_integer
+from csfm._base import (
+    UNLABELED,
+    Array,
+    Floats,
+    Indices,
+    LabelsLike,
+    MatrixLike,
+    check_integer,
+    find_unlabeled,
+)
 from csfm.certificates import final_step
 from csfm.plot._display import Display, pyplot
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from csfm._base.arrays import Floats
+from csfm._base import Floats
 from csfm.certificates import final_step
 from csfm.plot._display import Display
 from csfm.sfm import SFMClassifier

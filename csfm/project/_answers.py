@@ -7,8 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from csfm._base.arrays import Array, Codes, Indices, Mask
-from csfm._base.labels import UNLABELED
+from csfm._base import UNLABELED, Array, Codes, Indices, Mask
 from csfm.project._ledger import CONFLICT, REOPENED, Label, Ledger, classes_of
 
 # If equal rows are labeled differently more often than this, their cells do not decide the class.

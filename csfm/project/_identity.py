@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.arrays import Array, Indices, Mask
+from csfm._base import Array, Indices, Mask
 from csfm.project._hashing import hash_cells, hash_files, salted
 
 NEW = -1

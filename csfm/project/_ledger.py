@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from csfm._base.arrays import Codes, Indices, Mask
-from csfm._base.labels import MAX_CLASSES, UNLABELED
+from csfm._base import MAX_CLASSES, UNLABELED, Codes, Indices, Mask
 from csfm.project._identity import Hashes
 from csfm.project._store import Event, unpack
 from csfm.stats import Audit, check_share

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csfm._base.arrays import Indices, Mask
-from csfm._base.labels import UNLABELED
+from csfm._base import UNLABELED, Indices, Mask
 from csfm.project._answers import Answers
 from csfm.project._identity import NEW, Changes, Table, match_rows
 from csfm.project._ledger import DATA, REOPENED, Label, Ledger

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from csfm._base.arrays import Array
+from csfm._base import Array
 from csfm.persistence import creation_mode
 
 APPLICATION_ID, VERSION = int.from_bytes(b"csfm"), 1

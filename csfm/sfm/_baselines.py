@@ -11,13 +11,20 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from csfm._base.arrays import Array, Floats, LabelsLike, Matrix, Transformed
-from csfm._base.classifier import Classifier
-from csfm._base.context import open_context
-from csfm._base.memory import measured
-from csfm._base.partitions import is_partitioned, over_partitions
-from csfm._base.state import Stored
-from csfm._base.validation import draw_seed
+from csfm._base import (
+    Array,
+    Classifier,
+    Floats,
+    LabelsLike,
+    Matrix,
+    Stored,
+    Transformed,
+    draw_seed,
+    is_partitioned,
+    measured,
+    open_context,
+    over_partitions,
+)
 from csfm._native.runtime import Context
 from csfm.generative import GMM, Samples, StandaloneModel
 

@@ -12,23 +12,27 @@ from sklearn.base import TransformerMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
-from csfm._base.arrays import (
+from csfm._base import (
     Array,
+    Classifier,
+    FitWarning,
     Floats,
+    Labels,
     LabelsLike,
     Matrix,
+    Plan,
     RandomState,
     Transformed,
+    draw_seed,
+    extend_columns,
+    is_partitioned,
     join_blocks,
+    measured,
+    open_context,
+    over_partitions,
+    read_memory_limit,
+    warn,
 )
-from csfm._base.classifier import Classifier
-from csfm._base.columns import extend_columns
-from csfm._base.context import open_context
-from csfm._base.labels import Labels
-from csfm._base.memory import Plan, measured, read_memory_limit
-from csfm._base.partitions import is_partitioned, over_partitions
-from csfm._base.validation import draw_seed
-from csfm._base.warnings import FitWarning, warn
 from csfm._native.errors import MemoryLimitError
 from csfm._native.risk import Features
 from csfm._native.runtime import Context

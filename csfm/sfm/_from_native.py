@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from csfm._base.labels import UNLABELED
-from csfm._base.memory import Plan
+from csfm._base import UNLABELED, Plan
 from csfm._native.risk import LOSSES, SAMPLERS
 from csfm._native.sfm import copy_fit
 from csfm.generative import GMM, HMM, LDA, GMMEnsemble, StandaloneModel

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csfm._base.arrays import Codes, Floats, Indices
-from csfm._base.labels import Labels
+from csfm._base import Codes, Floats, Indices, Labels
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from csfm._base.arrays import Codes, Floats, Indices
-from csfm._base.labels import Labels
+from csfm._base import Codes, Floats, Indices, Labels
 from csfm._native.risk import Features
 from csfm._native.runtime import Context
 from csfm.generative import GenerativeModel, Partitions, Task, Tilt, TiltedStep, delay

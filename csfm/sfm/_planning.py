@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.arrays import Indices
-from csfm._base.labels import Labels
-from csfm._base.memory import Plan, first_that_fits
+from csfm._base import Indices, Labels, Plan, first_that_fits
 from csfm._native import risk
 from csfm._native.errors import MemoryLimitError
 from csfm._native.runtime import Context

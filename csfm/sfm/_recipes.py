@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from csfm._base.validation import check_choice, check_integer, check_number
+from csfm._base import check_choice, check_integer, check_number
 from csfm.generative import GMM, MAX_DRAWS, GenerativeModel, GMMEnsemble, MapChoice, is_frozen
 
 # Larger costs would overflow the objective's sums.

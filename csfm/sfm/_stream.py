@@ -12,10 +12,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Codes, Floats, Indices, Matrix
-from csfm._base.labels import UNLABELED, Labels
-from csfm._base.memory import Plan
-from csfm._base.state import Stored
+from csfm._base import UNLABELED, Codes, Floats, Indices, Labels, Matrix, Plan, Stored
 from csfm._native.risk import PSEUDO_LABELS
 from csfm._native.runtime import Context
 from csfm.generative import GenerativeModel

@@ -6,12 +6,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from csfm._base.arrays import Floats
-from csfm._base.labels import Labels
-from csfm._base.memory import Plan, subsample_unlabeled
-from csfm._base.state import Stored
-from csfm._base.validation import draw_seed
-from csfm._base.warnings import FitWarning, warn
+from csfm._base import (
+    FitWarning,
+    Floats,
+    Labels,
+    Plan,
+    Stored,
+    draw_seed,
+    subsample_unlabeled,
+    warn,
+)
 from csfm._native import risk
 from csfm._native.runtime import Context
 from csfm.generative import GenerativeModel, Partitions, Tilt

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from csfm._base.arrays import Floats
+from csfm._base import Floats
 from csfm._native import risk
 from csfm._native.runtime import Context
 from csfm.generative import GenerativeModel, RowBytes, row_blocks

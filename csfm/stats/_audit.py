@@ -9,8 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from csfm._base.arrays import Array, Codes, Floats, Indices, Mask
-from csfm._base.labels import UNLABELED
+from csfm._base import UNLABELED, Array, Codes, Floats, Indices, Mask
 from csfm.stats._betting import keyed_generator
 from csfm.stats._limits import error_limits
 from csfm.stats._shares import count_from_sample, sum_counts

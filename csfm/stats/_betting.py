@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats, Indices, Mask
+from csfm._base import Array, Floats, Indices, Mask
 
 FIRST_DEPOSIT = 0.95
 # Each row is drawn as if its chance of being wrong were higher by this part of the allowed rate,

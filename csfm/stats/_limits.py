@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import betainccinv, gammaln
 
-from csfm._base.arrays import Array, Floats, Indices
+from csfm._base import Array, Floats, Indices
 
 # The exact probability takes time and memory in the square of this.
 MAX_ERRORS = 1000

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from csfm._base.arrays import Floats, Mask
+from csfm._base import Floats, Mask
 from csfm.stats._betting import draw_weights
 
 N_GROUPS, N_BISECTIONS = 32, 9

@@ -6,7 +6,7 @@ Each count is an array of three: the estimate, and its lower and upper limit.
 import numpy as np
 from scipy.special import gammaincinv
 
-from csfm._base.arrays import Floats
+from csfm._base import Floats
 from csfm.stats._tails import hypergeometric_bound
 
 

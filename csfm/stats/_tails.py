@@ -7,7 +7,7 @@ from numbers import Real
 from scipy.special import betainccinv
 from scipy.stats import hypergeom
 
-from csfm._base.validation import check_integer, check_number
+from csfm._base import check_integer, check_number
 
 # Added to a limit, to outweigh the rounding errors of computing it.
 ROUNDING = 1e-12

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats
+from csfm._base import Array, Floats
 from csfm._native import gmm
 from csfm._native.runtime import Context, Rows
 from csfm.auto._space import MAX_SAMPLE_ROWS, Space, head, single

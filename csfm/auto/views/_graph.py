@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Codes, Floats, Matrix
+from csfm._base import Array, Codes, Floats, Matrix
 from csfm._native import graph, pairwise
 from csfm._native.runtime import Context
 from csfm.auto._landmarks import blur, cover_with_groups, match_lengths, merge_points

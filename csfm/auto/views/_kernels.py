@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from csfm._base.arrays import Array, Floats
+from csfm._base import Array, Floats
 from csfm._native import pairwise
 from csfm._native.runtime import Context
 from csfm.auto._landmarks import averaging_matrix, blur

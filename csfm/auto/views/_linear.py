@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Floats, Matrix, row_slices
+from csfm._base import Array, Floats, Matrix, row_slices
 from csfm._native import pairwise
 from csfm._native.runtime import Context
 from csfm.auto._space import Space, single

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csfm._base.arrays import Array
+from csfm._base import Array
 from csfm._native import pairwise
 from csfm._native.runtime import Context
 from csfm.auto._pool import PlacedView, Pool

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import expit
 
-from csfm._base.arrays import Array, Floats
+from csfm._base import Array, Floats
 from csfm.auto._targets import Targets
 
 NOISE = 0.3  # beside a kernel whose variance is 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csfm._base.arrays import Array, Codes, Indices, Matrix
+from csfm._base import Array, Codes, Indices, Matrix
 from csfm._native import trees
 from csfm._native.runtime import Context
 from csfm.auto._space import Space, single

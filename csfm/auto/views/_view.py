@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from csfm._base.arrays import Array, Floats, Indices, Matrix
+from csfm._base import Array, Floats, Indices, Matrix
 from csfm._native.runtime import Context
 from csfm.auto._space import Space
 from csfm.auto._targets import Targets

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from csfm._base.warnings import warn
+from csfm._base import warn
 from csfm.io._options import Options
 from csfm.io._source import IDENTIFIER, Source
 

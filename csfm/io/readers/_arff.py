@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from csfm._base.warnings import warn
+from csfm._base import warn
 from csfm.io._limits import check_width
 from csfm.io._options import Options
 from csfm.io._source import ArrowArray, Batch, Source, in_groups, rows_per_batch, text_column

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from statistics import median, mode
 
-from csfm._base.warnings import warn
+from csfm._base import warn
 from csfm.io import _limits as limits
 from csfm.io._options import SPACES, Options, extension_of
 from csfm.io._source import Source, next_group, text_column

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from csfm._base.warnings import warn
+from csfm._base import warn
 from csfm.encoders import EXTENSIONS, check_image, each_readable
 from csfm.io._limits import MAX_CHARACTERS
 from csfm.io._options import Options

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from csfm._base.warnings import silenced
+from csfm._base import silenced
 from csfm.io._options import (
     EXTENSIONS,
     TEXT_FORMATS,

@@ -6,7 +6,7 @@ from itertools import chain, compress, count
 
 import numpy as np
 
-from csfm._base.warnings import silenced, warn
+from csfm._base import silenced, warn
 from csfm.io._limits import check_width
 from csfm.io._options import Options
 from csfm.io._source import (

@@ -7,8 +7,7 @@ from itertools import accumulate, chain, repeat, zip_longest
 from statistics import median, mode
 from typing import TypeAlias
 
-from csfm._base.spelling import MISSING
-from csfm._base.warnings import warn
+from csfm._base import MISSING, warn
 from csfm.io._cells import ERRORS, as_text
 from csfm.io._numerals import resembles_number
 from csfm.io._options import Options

@@ -12,7 +12,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 from numpy.lib import format as npy
 
-from csfm._base.arrays import Array
+from csfm._base import Array
 from csfm.io._limits import check_archive, check_width
 from csfm.io._options import Options
 from csfm.io._source import (

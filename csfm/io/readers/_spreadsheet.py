@@ -7,8 +7,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from csfm._base.spelling import plain
-from csfm._base.warnings import warn
+from csfm._base import plain, warn
 from csfm.io._options import Options
 from csfm.io._source import SHEET_CELL, ArrowArray, Source, reading_as
 from csfm.io.readers._grid import Grid, filled_rows, read_grid, take_sample

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
-from csfm._base.arrays import Matrix
+from csfm._base import Matrix
 from csfm.io._options import Options
 from csfm.io._source import Batch, Source, in_groups, text_column
 from csfm.io.readers._lines import read_filled_lines

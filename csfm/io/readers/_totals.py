@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice, takewhile, zip_longest
 
-from csfm._base.spelling import MISSING
-from csfm._base.warnings import warn
+from csfm._base import MISSING, warn
 from csfm.io._numerals import OTHER_MARK, parse_number, resembles_number
 from csfm.io.readers._headers import Row
 

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from csfm._base.arrays import Array, Floats
+from csfm._base import Array, Floats
 from csfm.io._added_columns import (
     CONFIDENCE,
     FINAL,

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from csfm._base.arrays import Array, Floats, Indices, Matrix
-from csfm._base.state import Stored
+from csfm._base import Array, Floats, Indices, Matrix, Stored
 from csfm._native.pairwise import compare
 from csfm._native.runtime import Context
 

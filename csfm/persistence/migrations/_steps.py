@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable
 from types import SimpleNamespace
 
-from csfm._base.state import FORMAT_VERSION, State
+from csfm._base import FORMAT_VERSION, State
 from csfm.persistence._schema import Record, arguments_of, record_named, record_of
 from csfm.persistence.migrations import _version_1
 from csfm.persistence.migrations._version_2 import MIGRATIONS as FROM_VERSION_2

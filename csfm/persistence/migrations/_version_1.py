@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from csfm._base.state import State
+from csfm._base import State
 
 
 def _renaming(**names: str) -> Callable[[State], State]:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from csfm._base.columns import MAX_COLUMNS, ColumnProfile
-from csfm._base.state import State
+from csfm._base import MAX_COLUMNS, ColumnProfile, State
 
 
 def then_add_profile(step: Callable[[State], State] | None) -> Callable[[State], State]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from csfm._base.state import State
+from csfm._base import State
 
 # Each deep image was stretched from 0 to its brightest level.
 LEVELS = (0.0, np.inf)

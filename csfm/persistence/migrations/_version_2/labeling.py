@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from csfm._base.state import State, Stored
+from csfm._base import State, Stored
 
 
 class Answers(Stored):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from csfm._base.state import State
+from csfm._base import State
 
 
 def _read_rows_as_given(state: State) -> State:

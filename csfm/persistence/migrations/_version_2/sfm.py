@@ -2,6 +2,6 @@
 
 from collections.abc import Callable
 
-from csfm._base.state import State
+from csfm._base import State
 
 MIGRATIONS: dict[str, Callable[[State], State]] = {}
