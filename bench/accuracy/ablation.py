@@ -13,7 +13,7 @@ from bench.accuracy.projects import for_peers, frames
 from bench.accuracy.suite import Record, draws, load_sample, percent_wrong, suite_arguments
 from bench.report import print_table, save_results
 from csfm.auto._learner import Learner
-from csfm.auto._pool import PlacedView
+from csfm.auto._pool import PoolMember
 from csfm.auto.views._regression import regress_on_features
 from csfm.auto.views._view import FittedView, View, unit_scale
 
@@ -51,9 +51,9 @@ def measure(X: Any, numbers: Any, y: np.ndarray, seeds: range, is_brief: bool) -
     if isinstance(numbers, np.ndarray):  # Without feedback the map has not seen the labels.
         sfm = csfm.SFMClassifier(n_rounds=0, random_state=0).fit(numbers, next(draws(y, seeds))[1])
         mapped = FixedFeatures(sfm.transform(numbers)[pool.rows])
-        variants["With SFM's map as a view"] = [*views, PlacedView(mapped, 0, "SFM", 0)]
-    for placed in [] if is_brief else views:
-        variants[f"Without {type(placed.view).__name__}"] = [v for v in views if v is not placed]
+        variants["With SFM's map as a view"] = [*views, PoolMember(mapped, 0, "SFM", 0)]
+    for member in [] if is_brief else views:
+        variants[f"Without {type(member.view).__name__}"] = [v for v in views if v is not member]
     for regime, partial in draws(y, seeds):
         found = {}
         for variant, pool.views in variants.items():

@@ -81,7 +81,7 @@ cdef extern from "risk/train.h" nogil:
 
     ctypedef struct csfm_training:
         int loss
-        double cost, unlabeled_weight, share_stiffness, tolerance
+        double cost, unlabeled_weight, share_stiffness
         int64_t n_restarts, n_rounds
         bint stops_without_gain
         csfm_tilt tilt
@@ -406,7 +406,7 @@ def train(Context context not None, model, labels, settings, seed, u, prior=(Non
     memset(&training, 0, sizeof(training))
     training.loss, training.cost = LOSSES.index(settings.loss), settings.cost
     training.unlabeled_weight = settings.unlabeled_weight
-    training.share_stiffness, training.tolerance = settings.share_stiffness, settings.tolerance
+    training.share_stiffness = settings.share_stiffness
     training.n_restarts, training.n_rounds = settings.n_restarts, settings.n_rounds
     training.stops_without_gain, training.tilt.seed = settings.stops_without_gain, seed
     training.prior = read_prior(prior[0], prior[1], u.shape)

@@ -10,7 +10,7 @@ from csfm.auto._calibration import Link
 from csfm.auto._ensemble import Ensemble, weighted_sum
 from csfm.auto._label_sets import SetLink, SetTargets, weigh_for_sets
 from csfm.auto._plan import scored_row_bytes
-from csfm.auto._pool import PlacedView, Pool
+from csfm.auto._pool import Pool, PoolMember
 from csfm.auto._targets import Targets
 from csfm.auto._weighing import drop_light, weigh
 from csfm.auto.views._view import Budget, EncodedRows, FittedView
@@ -21,7 +21,7 @@ from csfm.encoders import cut_blocks, equal_rows
 class Blend:
     """The views that have weight, fitted. With several labels a row, each class has its weights."""
 
-    views: list[PlacedView]
+    views: list[PoolMember]
     fits: list[FittedView]
     weights: Array
     factor: float = 1  # on the terms, which self-training has lengthened
@@ -39,8 +39,8 @@ class Blend:
     def view_weights(self) -> dict[str, float]:
         totals = self.weights.reshape(len(self.views), -1).sum(axis=1, dtype=float)
         return {
-            placed.description: float(total / totals.sum())
-            for placed, total in zip(self.views, totals, strict=True)
+            member.description: float(total / totals.sum())
+            for member, total in zip(self.views, totals, strict=True)
         }
 
     def score(self, context: Context, pool: Pool, n_rows: int, budget: Budget) -> Array:
@@ -71,22 +71,22 @@ class Blend:
 
 def fit_views(
     context: Context,
-    views: list[PlacedView],
+    views: list[PoolMember],
     labeled: list[EncodedRows],
     targets: Targets,
     budget: Budget,
-) -> tuple[list[PlacedView], list[FittedView]]:
+) -> tuple[list[PoolMember], list[FittedView]]:
     """Return the views for which there are enough labels, and their fits."""
-    fits, views = [], [placed for placed in views if len(targets) >= placed.view.min_labels]
-    for placed in views:
-        fits.append(placed.view.fit(context, labeled[placed.encoding], targets, budget))
+    fits, views = [], [member for member in views if len(targets) >= member.view.min_labels]
+    for member in views:
+        fits.append(member.view.fit(context, labeled[member.encoding], targets, budget))
         context.advance()
     return views, fits
 
 
 def fit_and_weigh(
     context: Context,
-    views: list[PlacedView],
+    views: list[PoolMember],
     labeled: list[EncodedRows],
     targets: Targets,
     budget: Budget,
@@ -101,7 +101,7 @@ def fit_and_weigh(
         weights = weigh(held_out, log_priors, targets) if len(targets) else np.zeros(len(views))
         # Only the views that need no label know the classes that have none, and no held-out label
         # can speak for that.
-        priors = np.exp(log_priors) * [placed.view.min_labels == 0 for placed in views]
+        priors = np.exp(log_priors) * [member.view.min_labels == 0 for member in views]
         if priors.any():
             unseen = np.mean(np.bincount(targets.codes, minlength=targets.n_classes) == 0) ** 0.5
             weights = (1 - unseen) * weights + unseen * priors / priors.sum()

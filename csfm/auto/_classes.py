@@ -16,7 +16,7 @@ from csfm._base import (
     read_labels,
     read_weights,
 )
-from csfm.auto._sources import Answers
+from csfm.auto._sources import SourceColumns
 from csfm.encoders import EncodingSpec
 
 ClassNames: TypeAlias = bool | Sequence[str] | Mapping[Any, str]
@@ -25,7 +25,7 @@ ClassNames: TypeAlias = bool | Sequence[str] | Mapping[Any, str]
 def read_named_labels(
     estimator: Any,
     spec: EncodingSpec,
-    answers: Answers | None,
+    answers: SourceColumns | None,
     y: Any,
     n_rows: int,
     sample_weight: Any,

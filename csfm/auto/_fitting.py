@@ -46,10 +46,10 @@ from csfm.auto._plan import (
     scored_row_bytes,
 )
 from csfm.auto._pool import Pool, choose_rows, encode
-from csfm.auto._sources import Answers, GuessColumns, Sources, find_guess_columns
+from csfm.auto._sources import GuessColumns, SourceColumns, Sources, find_guess_columns
 from csfm.auto._stream import Reservoir, Stream
 from csfm.auto._targets import Targets, best_and_margin
-from csfm.auto._teaching import Guesses
+from csfm.auto._teaching import TaughtViews
 from csfm.auto.views._names import name_views
 from csfm.auto.views._view import Budget
 from csfm.auto.views._views import views_of
@@ -208,7 +208,7 @@ class AutoBase(Classifier):
 
     def _extend_pool(
         self, context: Context, pool: Pool, job: Job, labels: Labels
-    ) -> tuple[Pool, Guesses | None]:
+    ) -> tuple[Pool, TaughtViews | None]:
         """Add the views that depend on the classes, unless the last fit added the same."""
         if job.answers is None and job.class_names is None:
             return pool, None
@@ -221,9 +221,9 @@ class AutoBase(Classifier):
                 sample = take(job.X, pool.rows[:MAX_TAUGHT_ROWS])
                 sources = Sources.fit(job.answers, sample, labels.classes)
                 extended = extended.with_sources(context, job.X, sources, job.footprint.row_bytes)
-                guesses = Guesses(context, extended, labels.n_classes, job.budget)
+                guesses = TaughtViews(context, extended, labels.n_classes, job.budget)
             pool.extended = key, (extended, guesses)
-        return cast(tuple[Pool, Guesses | None], pool.extended[1])
+        return cast(tuple[Pool, TaughtViews | None], pool.extended[1])
 
     def _start_stream(
         self, context: Context, pool: Pool, job: Job, labels: Labels, class_weights: Floats
@@ -278,7 +278,7 @@ class AutoBase(Classifier):
     def _read_input(self, X: Any) -> Input:
         pairs = find_guess_columns(self.guesses, X)
         X, spec = read_training_input(self, X, {*pairs, *pairs.values()} - {-1})
-        return Input(X, spec, spec.footprint(X), Answers.read(X, pairs) if pairs else None)
+        return Input(X, spec, spec.footprint(X), SourceColumns.read(X, pairs) if pairs else None)
 
     def _prepare(
         self, data: Input, y: Any, sample_weight: Any, classes: Any = None

@@ -15,7 +15,7 @@ from csfm.auto._pool import Pool
 from csfm.auto._self_training import MAX_LABELS_A_CLASS, n_self_training_rows, self_train
 from csfm.auto._shares import Sampling, estimate_shares
 from csfm.auto._targets import Targets, softmax
-from csfm.auto._teaching import Guesses
+from csfm.auto._teaching import TaughtViews
 from csfm.auto.views._view import Budget, EncodedRows
 
 MIN_UNLABELED_ROWS = 200  # Fewer teach too little for self-training to repay its time.
@@ -49,7 +49,7 @@ class Calibration:
         else:
             sampling = sampling if were_suggested else Sampling.infer(unseen, held_out)
             shares = estimate_shares(unseen, held_out, targets, sampling)
-            noisiness = float(blend.weights @ [placed.noisiness for placed in blend.views])
+            noisiness = float(blend.weights @ [member.noisiness for member in blend.views])
             link = calibrate(unseen, held_out, targets, shares, noisiness)
         return cls(link.shifted(intercept), shares, sampling)
 
@@ -74,7 +74,7 @@ def learn(
     targets: Targets,
     budget: Budget,
     were_suggested: bool,
-    guesses: Guesses | None,
+    guesses: TaughtViews | None,
 ) -> tuple[Blend, Array, Calibration]:
     """Fit the labels of these rows in each view, weigh the views, and calibrate their blend.
 

@@ -9,7 +9,7 @@ from csfm._base import Labels, Plan
 from csfm._native.errors import MemoryLimitError
 from csfm.auto._diagnostics import diagnostics_bytes
 from csfm.auto._self_training import self_training_bytes
-from csfm.auto._sources import Answers
+from csfm.auto._sources import SourceColumns
 from csfm.auto._space import MAX_AXIS_ROWS, MAX_SAMPLE_ROWS, N_SPARE_AXES, WIDEST_COVARIANCE
 from csfm.auto.views._view import Budget
 from csfm.auto.views._views import views_of
@@ -29,7 +29,7 @@ class Input:
     X: Any
     spec: EncodingSpec
     footprint: EncodedSizes
-    answers: Answers | None
+    answers: SourceColumns | None
 
 
 @dataclass(frozen=True)

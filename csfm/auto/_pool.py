@@ -23,7 +23,7 @@ NOISY_FLAG_SHARE, WIDEST_NOISY_TABLE = 0.6, 60
 
 
 @dataclass(frozen=True)
-class PlacedView:
+class PoolMember:
     view: View
     encoding: int
     description: str
@@ -51,19 +51,19 @@ class Pool:
         self.sources: Sources | None = None
         self.extended: tuple[Any, Any] | None = None  # what the last fit added to it, by a key
         self.spaces: list[Space] = []
-        self.views: list[PlacedView] = []
+        self.views: list[PoolMember] = []
         for index, encoding in enumerate(self.encoder.encodings):
             encoded = self._encode(context, X, rows, row_bytes, index)
             space = Space(context, encoded, budget.n_axes, seed)
             for view in views_of(encoding.kind, space.is_sparse):
                 description = view.description.format(encoding.name)
                 built = view(context, space, budget, seed)
-                self.views.append(PlacedView(built, index, description, view.log_prior))
+                self.views.append(PoolMember(built, index, description, view.log_prior))
                 context.advance()
             self.spaces.append(space.settled())
         self._allow_for_noise()
 
-    def with_views(self, views: list[PlacedView]) -> Self:
+    def with_views(self, views: list[PoolMember]) -> Self:
         extended = copy(self)
         extended.views, extended.extended = self.views + views, None
         return extended
@@ -106,11 +106,11 @@ class Pool:
     ) -> Array:
         """Return features of the rows that mix the views, by their weights and also equally."""
         parts, shares = [], []
-        for placed in self.views:
-            if isinstance(placed.view, FeatureView):
-                features = placed.view.features(context, batches[placed.encoding])
+        for member in self.views:
+            if isinstance(member.view, FeatureView):
+                features = member.view.features(context, batches[member.encoding])
                 parts.append(features[:, :N_FEATURES_A_VIEW].copy())
-                shares.append((weights or {}).get(placed.description, 0) + 1 / len(self.views))
+                shares.append((weights or {}).get(member.description, 0) + 1 / len(self.views))
         for part, share in zip(parts, shares, strict=True):
             part *= np.sqrt(share / sum(shares))
         return np.hstack(parts)
@@ -125,7 +125,7 @@ class Pool:
         features, encodings = self.embed(context, batches, weights), self.encoder.encodings
         if not self.fine_encodings:
             return features
-        views = [placed for placed in self.views if encodings[placed.encoding] not in ENCODINGS]
+        views = [member for member in self.views if encodings[member.encoding] not in ENCODINGS]
         share = sum((weights or {}).get(p.description, 0) + 1 / len(self.views) for p in views)
         parts = [features]
         for index in self.fine_encodings:
@@ -148,12 +148,12 @@ class Pool:
         if ENCODINGS[RANKS] not in (encodings := self.encoder.encodings):
             return
         noisiness = measure_noisiness(self.spaces[RANKS].encoded[:1000])
-        views = [placed for placed in self.views if encodings[placed.encoding] in ENCODINGS]
-        before = np.exp([placed.log_prior for placed in views])
-        after = before * np.exp([noisiness * placed.view.noisy_log_prior for placed in views])
+        views = [member for member in self.views if encodings[member.encoding] in ENCODINGS]
+        before = np.exp([member.log_prior for member in views])
+        after = before * np.exp([noisiness * member.view.noisy_log_prior for member in views])
         self.views[: len(views)] = [
-            replace(placed, log_prior=float(log_prior), noisiness=noisiness)
-            for placed, log_prior in zip(
+            replace(member, log_prior=float(log_prior), noisiness=noisiness)
+            for member, log_prior in zip(
                 views, np.log(after * before.sum() / after.sum()), strict=True
             )
         ]

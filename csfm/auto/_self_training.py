@@ -11,7 +11,7 @@ import numpy as np
 from csfm._base import Array, Codes, Floats
 from csfm._native.runtime import Context
 from csfm.auto._calibration import balance
-from csfm.auto._pool import PlacedView
+from csfm.auto._pool import PoolMember
 from csfm.auto._space import gram, single
 from csfm.auto._targets import softmax
 from csfm.auto.views._regression import NOISE
@@ -35,7 +35,7 @@ def self_training_bytes(budget: Budget, n_views: int) -> float:
 
 def self_train(
     context: Context,
-    views: list[PlacedView],
+    views: list[PoolMember],
     fits: list[FittedView],
     weights: Array,
     batches: list[EncodedRows],
@@ -52,13 +52,14 @@ def self_train(
     shares are too rough to impose.
     """
     features = {
-        number: placed.view.features(context, batches[placed.encoding])
-        for number, placed in enumerate(views)
-        if isinstance(placed.view, FeatureView)
+        number: member.view.features(context, batches[member.encoding])
+        for number, member in enumerate(views)
+        if isinstance(member.view, FeatureView)
     }
     ridge, inverses = NOISE * len(logits) / WORTH_IN_LABELS, {}
-    for number, own in features.items():
-        inverses[number] = single(np.linalg.inv(gram(context, own) + ridge * np.eye(own.shape[1])))
+    for number, matrix in features.items():
+        penalised = gram(context, matrix) + ridge * np.eye(matrix.shape[1])
+        inverses[number] = single(np.linalg.inv(penalised))
     strength = trust * STRENGTH * (1 - len(fits[0].held_out) / (MAX_LABELS_A_CLASS * len(shares)))
     offsets = logits.mean(axis=0)
     logits = single(logits - offsets)
@@ -68,7 +69,7 @@ def self_train(
         guesses[codes >= 0] = codes[codes >= 0, None] == np.arange(len(shares))
         guesses -= guesses.mean(axis=0)
         guesses = single(guesses * strength * _spread(logits) / _spread(guesses))
-        changes = {n: inverses[n] @ (own.T @ guesses) for n, own in features.items()}
+        changes = {n: inverses[n] @ (matrix.T @ guesses) for n, matrix in features.items()}
         current = logits + sum(weights[n] * (features[n] @ changes[n]) for n in features)
         factor = _spread(logits) / _spread(current)
         current = current * np.float32(factor)

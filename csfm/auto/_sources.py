@@ -25,7 +25,7 @@ MIN_TELLING_LABELS = 10  # If the guesses name the class of none of so many, the
 
 
 @dataclass(frozen=True)
-class Answers:
+class SourceColumns:
     """Where the sources' columns lie in X, and the classes that they name."""
 
     columns: Indices
@@ -37,10 +37,13 @@ class Answers:
     @classmethod
     def read(cls, X: Any, pairs: dict[int, int]) -> Self:
         counts: Counter[str] = Counter()
+        has_strings = False
         for block in row_slices(X.shape[0]):
             rows = take(X, block)
             for column in pairs:
-                counts.update(as_texts(column_of(rows, column)))
+                cells = np.asarray(column_of(rows, column), dtype=object)
+                counts.update(as_texts(cells))
+                has_strings = has_strings or any(isinstance(cell, str) for cell in cells)
         del counts[""]
         spellings: dict[str, str] = {}
         totals: Counter[str] = Counter()
@@ -50,7 +53,7 @@ class Answers:
         del totals["-1"]  # It is how rules abstain, unless a label says that it is a class.
         min_count = min(MIN_ANSWERS, MIN_ANSWER_SHARE * totals.total())
         keys = [key for key, total in totals.items() if total >= min_count]
-        is_text = not all(key.removeprefix("-").isdecimal() for key in keys)
+        is_text = has_strings or not all(key.removeprefix("-").isdecimal() for key in keys)
         names = [spellings[key] if is_text else key for key in keys]
         return cls(
             np.array(list(pairs)),
@@ -110,7 +113,7 @@ class Sources(Stored):
     _caches = ("_codes",)
 
     @classmethod
-    def fit(cls, answers: Answers, X: Any, classes: Array) -> Self:
+    def fit(cls, answers: SourceColumns, X: Any, classes: Array) -> Self:
         """Estimate each source's precision for each class from where they agree, by EM."""
         keys = tuple(class_key(str(name)) for name in classes.tolist())
         n_sources, n_classes = len(answers.columns), len(keys)

@@ -10,7 +10,7 @@ from csfm._base import Array, Floats
 from csfm._native.runtime import Context
 from csfm.auto._blend import Blend, fit_and_weigh, fit_views
 from csfm.auto._plan import MAX_TAUGHT_ROWS
-from csfm.auto._pool import PlacedView, Pool
+from csfm.auto._pool import Pool, PoolMember
 from csfm.auto._space import single
 from csfm.auto._targets import Targets, best_and_margin
 from csfm.auto._terms import Projection, Term
@@ -56,7 +56,7 @@ class Residuals(Targets):
         return -float(np.square(self.values - held_out).sum(axis=1) @ self.weights)
 
 
-class Guesses(View):
+class TaughtViews(View):
     """The views that the guesses of a pool's last encoding have taught. They have seen no label."""
 
     description = "the guesses"
@@ -70,14 +70,14 @@ class Guesses(View):
         weights = margins[indices] / (margins[indices].mean(dtype=float) if len(indices) else 1)
         targets = Targets(codes[indices].astype(np.int32), weights, n_classes, None)
         budget = replace(budget, max_solved=min(budget.max_solved, MAX_SOLVED_GUESSES))
-        pupils = [placed for placed in pool.views if not placed.view.memorises]
+        pupils = [member for member in pool.views if not member.view.memorises]
         self._taught = fit_and_weigh(context, pupils, pool.batches_at(indices), targets, budget)
         self._encoding = len(pool.spaces) - 1
 
     def blend(
         self,
         context: Context,
-        views: list[PlacedView],
+        views: list[PoolMember],
         labeled: list[EncodedRows],
         targets: Targets,
         budget: Budget,
@@ -88,9 +88,9 @@ class Guesses(View):
             return start
         left = targets.indicators - start.held_out
         residuals = Residuals(targets.codes, targets.weights, targets.n_classes, None, left)
-        views = [placed for placed in views if placed.view.min_labels]
+        views = [member for member in views if member.view.min_labels]
         views, fits = fit_views(context, views, labeled, residuals, budget)
-        priors = np.exp([placed.log_prior for placed in views])
+        priors = np.exp([member.log_prior for member in views])
         roots = np.sqrt(targets.weights[: targets.n_validation, None])
         held_out = [start.held_out, *(fit.held_out for fit in fits)]
         weights = pulled_least_squares(
@@ -140,11 +140,11 @@ class Guesses(View):
         axes, turn, intercept = np.split(coefficients, [guessed.shape[1], len(coefficients) - 1])
         intercept = intercept[0] + (np.zeros(n_classes) + taught.intercept) @ turn
         term = Term(Projection(len(axes), single(axes / JOINT_WEIGHT), np.zeros(n_classes, "f")))
-        views = [PlacedView(self, self._encoding, self.description, 0)]
+        views = [PoolMember(self, self._encoding, self.description, 0)]
         fits = [FittedView(term, intercept / JOINT_WEIGHT, held_out / JOINT_WEIGHT)]
-        for placed, fit in zip(taught.views, taught.fits, strict=True):
+        for member, fit in zip(taught.views, taught.fits, strict=True):
             views.append(
-                replace(placed, description=f"{placed.description}, taught by the guesses")
+                replace(member, description=f"{member.description}, taught by the guesses")
             )
             fits.append(
                 FittedView(fit.term.times(turn / TAUGHT_WEIGHT), 0 * intercept, 0 * held_out)

@@ -78,22 +78,24 @@ def _n_columns(model: Any) -> int:
     return len(model.alphabet_) if isinstance(model, HMM) else int(model.n_features_in_)
 
 
-def _of_voter(context: Context, model: Any, *fitted: Any) -> Handle:
+def _of_voter(context: Context, model: Any, u: Any, class_shares: Any) -> Handle:
     """The model is set up on one empty row, which a native call replaces by its own."""
-    handle = Handle(context, len(fitted[1]), _n_columns(model))
+    handle = Handle(context, len(class_shares), _n_columns(model))
     if isinstance(model, LDA | HMM) and (choice := model._fixed_choice()).is_raw:
         handle.set_draws(choice.n_draws, choice.seed)
     if isinstance(model, HMM):
         letters = model.alphabet_
         alphabet = (letters.view(np.uint32) if letters.dtype.kind == "U" else letters).astype(int)
         source = model._source(context, Sequences(np.zeros(2, np.int64), np.zeros(0, np.int32)))
-        handle.set_source(source, len(model.start_), *fitted, alphabet)
+        handle.set_source(source, len(model.start_), u, class_shares, alphabet)
         return handle
     row = sp.csr_array((1, model.n_features_in_))
     if isinstance(model, LDA):
-        handle.set_source(model._source(context, row), len(model.components_), *fitted)
+        handle.set_source(model._source(context, row), len(model.components_), u, class_shares)
     elif isinstance(model, GMMEnsemble):
-        handle.set_ensemble(model._encode(context, row), *fitted)
+        handle.set_ensemble(model._encode(context, row), u, class_shares)
     else:
-        handle.set_mixture(model._encode(context, row), model._export_state()["mixture"], *fitted)
+        handle.set_mixture(
+            model._encode(context, row), model._export_state()["mixture"], u, class_shares
+        )
     return handle

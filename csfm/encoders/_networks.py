@@ -24,9 +24,9 @@ MAX_ROUNDING = 1e-4  # between two runs' unit vectors
 
 def find_revision(name: str) -> str:
     """Return a digest of a folder's files, or the commit at which the hub has a model."""
+    if Path(name).is_dir():
+        return _digest_folder(Path(name))
     with _explaining_failure(name):
-        if Path(name).is_dir():
-            return _digest_folder(Path(name))
         from huggingface_hub import hf_hub_download
 
         # Unlike a question to the hub, this also answers offline, from an earlier download.
@@ -183,7 +183,10 @@ def _quietly() -> Iterator[None]:
 @contextmanager
 def _explaining_failure(name: str, revision: str = "") -> Iterator[None]:
     if not find_spec("sentence_transformers"):
-        raise ValueError(f"The pretrained model {name} needs `pip install 'csfm[pretrained]'`.")
+        raise ValueError(
+            f"The pretrained model {name} needs the extra `pretrained`: "
+            "pip install sentence-transformers."
+        )
     try:
         yield
     except MemoryError:

@@ -58,7 +58,9 @@ class NumberColumn(Stored):
             known = np.zeros(1)
         quantiles = _hide_rare(known, np.linspace(0, len(known) - 1, N_KNOTS).astype(int))
         knots = np.unique(quantiles)
-        ranks = (known.searchsorted(knots) + known.searchsorted(knots, "right")) / (2 * len(known))
+        # A knot may be a mean, whose rounding must not decide whether it ties with a cell.
+        distinct, counts = np.unique(known, return_counts=True)
+        ranks = np.interp(knots, distinct, (counts.cumsum() - counts / 2) / len(known))
         # Standardising a flag would let its rare value outweigh all other columns.
         span = known[-1] - known[0]
         is_flag = ((known == known[0]) | (known == known[-1])).all()
@@ -372,6 +374,6 @@ def _numbers(column: Any, name: Any) -> Floats:
     values = as_numbers(column, name)
     if (np.abs(values) > LARGEST_FEATURE).any():
         raise ValueError(
-            f"FittedColumn {name!r} of X has infinity or values beyond {LARGEST_FEATURE:g} in size."
+            f"Column {name!r} of X has infinity or values beyond {LARGEST_FEATURE:g} in size."
         )
     return values

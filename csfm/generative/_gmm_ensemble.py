@@ -112,7 +112,7 @@ class GMMEnsemble(GMM):
     """
 
     _stored_as = {"ensemble": "_ensemble"}
-    _defaults = {"default": Defaults(15, scales_cost=True, sampler="exact", tolerance=1e-5)}
+    _defaults = {"default": Defaults(cost=15, scales_cost=True, sampler="exact")}
 
     def __init__(
         self,

@@ -22,7 +22,7 @@ from csfm.generative._footprint import Footprint
 Samples: TypeAlias = ArrayLike | sparray | spmatrix | Sequence[str] | Sequence[ArrayLike]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Defaults:
     """What SFMClassifier's arguments are, for one model under one recipe, unless they are given."""
 
@@ -37,7 +37,6 @@ class Defaults:
     # How firmly the predicted class shares are held near the labels'. Where all rows' features
     # point much the same way, naming one class for all is the cheapest way to end disagreement.
     share_stiffness: float = 0
-    tolerance: float = 1e-6  # the share of the objective below which a step's gain is none
     model_arguments: Mapping[str, object] = field(default_factory=dict)
 
 

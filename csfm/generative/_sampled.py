@@ -16,7 +16,9 @@ from csfm.generative._standalone import StandaloneModel
 
 # Raw counts give nearly parallel features. They need a large C, and the paper's bounded loss gives
 # up on most of a class that stands against the rest.
-PAPER_DEFAULTS = Defaults(3000, "convex", n_rounds=30, sampler="rejection", unlabeled_weight=1)
+PAPER_DEFAULTS = Defaults(
+    cost=3000, loss="convex", n_rounds=30, sampler="rejection", unlabeled_weight=1
+)
 
 
 class SampledModel(StandaloneModel):

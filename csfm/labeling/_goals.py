@@ -87,8 +87,12 @@ def count_allowed(goal: Goal, answers: Answers) -> int:
 class Forecast(int):
     """About how many more labels a goal needs. It is a number, which ``str`` puts in words.
 
-    Attributes
+    Parameters
     ----------
+    n : int
+        The number of labels.
+    text : str
+        The same as a sentence.
     recall : float or None
         In a search, the estimated share of the class that has been found.
     advice : str

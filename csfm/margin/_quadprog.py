@@ -18,7 +18,7 @@ class QuadprogSolver:
         try:
             from quadprog import solve_qp
         except ImportError as error:
-            message = "solver='quadprog' needs the quadprog package: pip install 'csfm[quadprog]'."
+            message = "solver='quadprog' needs the quadprog package: pip install quadprog."
             raise ImportError(message) from error
         self._solve_qp = solve_qp
         # Rounding to single precision leaves a singular matrix with negative eigenvalues.

@@ -154,11 +154,11 @@ class Session:
 
     def _check_view(self, view: Any) -> Json:
         if isinstance(view, dict):
-            view = {name: value for name, value in view.items() if value is not None}
-            self._rows([view[name] for name in ("row", "like") if name in view])
-            start = view.get("start", 0)
-            guess = view.get("guess", [])
-            texts = [view.get("words", ""), *(guess if isinstance(guess, list) else [guess])]
+            given: Json = {name: value for name, value in view.items() if value is not None}
+            self._rows([given[name] for name in ("row", "like") if name in given])
+            start = given.get("start", 0)
+            guess = given.get("guess", [])
+            texts = [given.get("words", ""), *(guess if isinstance(guess, list) else [guess])]
             if type(start) is int and start >= 0 and all(isinstance(text, str) for text in texts):
-                return view
+                return given
         raise ValueError("The request's view cannot be read.")

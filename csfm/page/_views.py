@@ -119,7 +119,7 @@ class Views:
     def _latest_queue(self, now: Snapshot) -> Queue | None:
         """Ask for more rows once half of the last are answered."""
         rows = self._queue.rows if self._queue else []
-        is_ample = 2 * np.count_nonzero(now.is_open[rows]) > len(rows)
+        is_ample = 2 * int(now.is_open[rows].sum()) > len(rows)
         self._queue = self._background.latest(self._advisor.queue, once=is_ample)
         return self._queue
 

@@ -35,7 +35,8 @@ def hash_cells(cells: Any) -> Array:
     if sp.issparse(cells):
         rows = sp.csr_array(cells)
         terms = salted(_hash_numbers(rows.data), rows.indices) * (rows.data != 0)
-        return np.diff(np.append(np.uint64(0), terms.cumsum())[rows.indptr])
+        sums: Array = np.append(np.uint64(0), terms.cumsum())[rows.indptr]
+        return np.diff(sums)
     if getattr(cells, "ndim", 1) == 2:
         blocks = row_slices(len(cells), BLOCK_CELLS // cells.shape[1] + 1)
         columns = np.arange(cells.shape[1])

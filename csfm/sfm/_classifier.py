@@ -48,7 +48,7 @@ from csfm.generative import (
 )
 from csfm.sfm._planning import plan_fit
 from csfm.sfm._recipes import Settings, read_recipe, read_settings
-from csfm.sfm._stream import Anchor, Batch, Stream, learn_batch, widen
+from csfm.sfm._stream import Anchor, Stream, StreamBatch, learn_batch, widen
 from csfm.sfm._training import GibbsClassifier, Round, fit_and_train, training_rows
 from csfm.sfm._voting import Voters, as_coef
 
@@ -227,7 +227,7 @@ class SFMClassifier(TransformerMixin, Classifier):
             The fitted classifier.
         """
         self._start_fit()
-        vars(self).pop("_stream", None)
+        self.__dict__.pop("_stream", None)
         job = self._read_job(X, y, sample_weight)
         n_rounds = job.settings.n_problems(job.labels.n_classes) * (1 + job.settings.n_rounds)
         with open_context(self, job.model._n_steps() + n_rounds) as context:
@@ -287,7 +287,7 @@ class SFMClassifier(TransformerMixin, Classifier):
         counts[old_codes] += self._label_counts()[0] if is_fitted else 0
         stream = stream.with_classes(old_codes, labels.n_classes)
         start = widen(self.coef_.T, old_codes, labels.n_classes) if stream.n_rows else None
-        batch = Batch(data, labels, counts, draw_seed(self.random_state))
+        batch = StreamBatch(data, labels, counts, draw_seed(self.random_state))
         settings = read_settings(self, model, labels.n_classes)
         with open_context(self) as context:
             trained, plan, stream = learn_batch(context, model, start, stream, batch, settings)

@@ -53,7 +53,10 @@ def _classifier(
         random_state=parts["settings"]["seed"],
         **settings,
     )
-    history = [Round.of(*record, settings["sampler"], fit["n_rows"]) for record in fit["history"]]
+    history = [
+        Round.of(objective, diagnostics, settings["sampler"], fit["n_rows"])
+        for objective, diagnostics in fit["history"]
+    ]
     trained = GibbsClassifier(model, fit["u"], history, fit["mean_features"])
     plan = Plan("all rows", parts["peak_memory"], fit["n_rows"])
     classifier._set_trained([trained], fit["class_shares"], plan)

@@ -49,7 +49,7 @@ class PartitionedFeatures:
     def __init__(self, model: GenerativeModel, data: Partitions, labels: tuple[Any, ...]) -> None:
         import dask
 
-        self._runner = _Runner(model.memory_limit)  # type: ignore[attr-defined]
+        self._runner = _Runner(model.memory_limit)
         numbers = range(len(data.sizes))
         self._parts = dask.persist(*delay(_make_part, model, (), data.parts, labels, numbers))
         self.shape = data.shape[0], self.run(_count_features)[0]

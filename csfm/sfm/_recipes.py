@@ -63,7 +63,6 @@ class Settings:
     stops_without_gain: bool
     unlabeled_weight: float
     share_stiffness: float
-    tolerance: float
     n_restarts: int
     is_frozen: bool  # whether the model is fitted already, and stays as it is
 
@@ -113,7 +112,6 @@ def read_settings(classifier: Any, model: GenerativeModel, n_classes: int = 2) -
         recipe.stops_without_gain and classifier.n_rounds is None,
         _check_cost("unlabeled_weight", given_or("unlabeled_weight", defaults.unlabeled_weight)),
         defaults.share_stiffness,
-        defaults.tolerance,
         check_integer("n_restarts", given_or("n_restarts", defaults.n_restarts), 0),
         is_frozen(classifier.model),
     )

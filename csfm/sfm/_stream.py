@@ -116,7 +116,7 @@ class Stream(Stored):
 
 
 @dataclass(frozen=True)
-class Batch:
+class StreamBatch:
     data: Any
     labels: Labels
     label_counts: Floats  # of each class, in the stream up to the end of this batch
@@ -133,7 +133,7 @@ def learn_batch(
     model: GenerativeModel,
     start: Floats | None,
     stream: Stream,
-    batch: Batch,
+    batch: StreamBatch,
     settings: Settings,
 ) -> tuple[GibbsClassifier, Plan, Stream]:
     """Train the model in place, and the weights from ``start``. Return the stream as it is then."""

@@ -8,7 +8,7 @@
 enum { VOTED_ROWS = 4096 };
 
 typedef struct {
-    double cost, unlabeled_weight, share_stiffness, tolerance;
+    double cost, unlabeled_weight, share_stiffness;
     int64_t sampler, n_rounds;
 } model_defaults;
 
@@ -16,13 +16,11 @@ typedef struct {
 static model_defaults defaults_for(int64_t kind, int64_t n_classes) {
     switch (kind) {
     case CSFM_GMM_ENSEMBLE:
-        return (model_defaults){
-            15 * sqrt((double)(n_classes - 1)), 0.3, 0, 1e-5, CSFM_SAMPLER_EXACT, 0};
+        return (model_defaults){15 * sqrt((double)(n_classes - 1)), 0.3, 0, CSFM_SAMPLER_EXACT, 0};
     case CSFM_GMM:
-        return (model_defaults){10, 0.3, 0, 1e-6, CSFM_SAMPLER_EXACT, 5};
+        return (model_defaults){10, 0.3, 0, CSFM_SAMPLER_EXACT, 5};
     default:
-        return (model_defaults){kind == CSFM_LDA ? 30 : 10, 0.3, 10, 1e-6,
-                                CSFM_SAMPLER_IMPORTANCE,    0};
+        return (model_defaults){kind == CSFM_LDA ? 30 : 10, 0.3, 10, CSFM_SAMPLER_IMPORTANCE, 0};
     }
 }
 
@@ -58,7 +56,6 @@ static csfm_training training_of(const csfm_sfm_settings *settings, model_defaul
         .cost = settings->C,
         .unlabeled_weight = settings->unlabeled_weight,
         .share_stiffness = usual.share_stiffness,
-        .tolerance = usual.tolerance,
         .n_restarts = settings->n_restarts,
         .n_rounds = settings->n_rounds,
         .tilt = {.beta = settings->beta,

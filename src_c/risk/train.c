@@ -92,7 +92,7 @@ static double descend_in_stages(trainer *t, int64_t n_rows) {
     descend(t, surrogate, CSFM_STAGE_TOLERANCE, t->out->u);
     if (t->whole.loss != CSFM_LOSS_CONVEX && t->labeled_part.n_rows < n_rows)
         descend(t, t->labeled_part, CSFM_STAGE_TOLERANCE, t->out->u);
-    return descend(t, t->whole, t->settings->tolerance, t->out->u);
+    return descend(t, t->whole, CSFM_FINAL_TOLERANCE, t->out->u);
 }
 
 /* Descends from random weights too, and keeps whichever u is best. Returns its objective. */
@@ -101,7 +101,7 @@ static double restart(trainer *t, double least, double *u) {
         csfm_stream stream = csfm_stream_at(t->settings->tilt.seed, 0, (uint64_t)number);
         for (int64_t at = 0; at < t->size; at++)
             u[at] = 20 * csfm_next_uniform(&stream) - 10;
-        double value = descend(t, t->whole, t->settings->tolerance, u);
+        double value = descend(t, t->whole, CSFM_FINAL_TOLERANCE, u);
         if (value < least) {
             least = value;
             memcpy(t->out->u, u, (size_t)t->size * sizeof(double));
@@ -122,7 +122,7 @@ static void run_round(trainer *t, int64_t number, double *spare) {
         return;
     bool is_rough = number < settings->n_rounds && !settings->stops_without_gain;
     round->objective =
-        descend(t, t->whole, is_rough ? CSFM_STAGE_TOLERANCE : t->settings->tolerance, t->out->u);
+        descend(t, t->whole, is_rough ? CSFM_STAGE_TOLERANCE : CSFM_FINAL_TOLERANCE, t->out->u);
     if (t->model->tilted) {
         /* J on tilted draws falls whatever the model learns, since they are chosen to lower it. */
         csfm_objective untilted = t->whole;

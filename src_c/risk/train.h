@@ -9,6 +9,7 @@ enum { CSFM_MAX_DESCENT_STEPS = 2000 };
 
 /* Earlier stages, and rounds before the last, only have to find the right basin. */
 #define CSFM_STAGE_TOLERANCE 1e-3
+#define CSFM_FINAL_TOLERANCE 1e-6
 
 /* At the default beta a proposal is accepted at least once in 20 tries on average. */
 enum { CSFM_MAX_TRIES = 100 };
@@ -27,7 +28,6 @@ typedef struct {
     csfm_loss loss;
     double cost, unlabeled_weight;
     double share_stiffness; /* holds the predicted shares near the labels', if there is no prior */
-    double tolerance;       /* of the last descent; see csfm_lbfgs_limits */
     int64_t n_restarts, n_rounds;
     bool stops_without_gain;
     csfm_tilt tilt;   /* training fills in its u, outputs, codes and round */

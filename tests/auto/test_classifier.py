@@ -11,6 +11,7 @@ from sklearn.datasets import load_digits, make_blobs, make_circles, make_classif
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.utils import shuffle
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from csfm import AutoClassifier, MemoryLimitError
@@ -191,10 +192,10 @@ def test_suggestions_reach_each_unlabeled_cluster():
         model.suggest(-1)
 
 
-def test_suggested_labels_beat_random_ones(digits):
+def test_suggested_labels_beat_random_ones():
     gains = []
-    for shift in range(0, 900, 150):
-        X, truth = (np.roll(array, shift, axis=0) for array in digits)
+    for seed in range(8):
+        X, truth = shuffle(*load_digits(return_X_y=True), random_state=seed)
         y = first(30, truth[:600])
         rows = fit(X[:600], y).suggest(30)
         y[rows] = truth[rows]

@@ -42,6 +42,12 @@ def test_gaps_are_filled_and_spellings_are_joined_with_no_label(tmp_path):
         assert model.score(table(), TRUTH) > 0.97
 
 
+@pytest.mark.parametrize("kind", [str, int])
+def test_classes_that_only_guesses_name_have_the_type_of_the_cells(kind):
+    names = np.array([kind(code) for code in range(3)], dtype=object)
+    assert fit(table(llm=names[CODES])).classes_.tolist() == names.tolist()
+
+
 def test_listed_classes_keep_a_common_refusal_out():
     X = table(llm=np.where(ROWS % 5, TRUTH, "unsure"))
     model = AutoClassifier(guesses="llm", class_names=list(NAMES), random_state=0).fit(X)

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge as ScikitRidge
 
 from csfm.auto._calibration import Link, balance
 from csfm.auto._space import Space
-from csfm.auto._suggest import LEAST_DOUBT, choose_queries
+from csfm.auto._suggest import MIN_UNCERTAINTY, choose_queries
 from csfm.auto._targets import Targets
 from csfm.auto._weighing import weigh
 from csfm.auto.views._linear import FOLD_NOISE, N_FOLDS, Ridge
@@ -146,15 +146,15 @@ def test_link_matches_scipy(context, rng):
 
 
 def test_queries_match_a_greedy_search_on_the_covariance(rng):
-    features, doubts = rng.normal(size=(60, 8)), rng.random(60)
+    features, uncertainty = rng.normal(size=(60, 8)), rng.random(60)
     covariance, expected = features @ features.T, []
     novelties = covariance.diagonal() ** 2
     for turn in range(12):
-        weights = novelties if turn == 9 else doubts + LEAST_DOUBT * novelties
+        weights = novelties if turn == 9 else uncertainty + MIN_UNCERTAINTY * novelties
         gains = weights * (covariance**2 @ weights) / (covariance.diagonal() + NOISE)
         gains[expected] = -1
         expected.append(pick := gains.argmax())
         covariance -= np.outer(covariance[pick], covariance[pick]) / (
             covariance[pick, pick] + NOISE
         )
-    assert choose_queries(features @ features.T, doubts, 12).tolist() == expected
+    assert choose_queries(features @ features.T, uncertainty, 12).tolist() == expected

@@ -51,6 +51,18 @@ def test_even_labels_of_overlapping_classes_do_not_give_even_shares():
     assert max(shares) < 0.25
 
 
+def test_suggested_labels_of_overlapping_classes_do_not_run_to_one_class():
+    for seed in range(3):
+        X, truth, _ = two_gaussians(800, 0.3, 1.2, seed)
+        y = np.where(np.arange(800) < 40, truth, -1)
+        model = fit(X, y, warm_start=True)
+        for _ in range(4):
+            rows = model.suggest(20)
+            y[rows] = truth[rows]
+            model.fit(X, y)
+        assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.3, abs=0.13)
+
+
 def test_class_weight_multiplies_the_odds():
     X, truth, _ = two_gaussians(1000, 0.1, 2)
     y = np.where(np.arange(1000) < 300, truth, -1)

@@ -155,7 +155,10 @@ def test_only_known_code_runs_on_threads(estimator, is_safe):
     assert _threads._is_safe_on_a_thread((estimator, None, None)) == is_safe
 
 
-def test_ctrl_c_stops_the_threads():
+def test_ctrl_c_stops_the_threads(request):
+    # A shell starts a job in the background with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, before))
     endless = csfm.GMM(max_iter=2**31 - 1, tol=0), make_job(0)[1]
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):

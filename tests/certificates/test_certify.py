@@ -226,7 +226,7 @@ def test_the_sentence_rounds_against_the_model():
         ({"estimator": csfm.GMM()}, "classifier"),
         ({"estimator": SFMClassifier}, "instance"),
         ({"use_unlabeled": "yes"}, "use_unlabeled"),
-        ({"estimator": SFMClassifier(C=-1)}, "fits to 30 of the 60 labels"),
+        ({"estimator": SFMClassifier(C=-1)}, "was given 30 of the 60 labels"),
         ({"estimator": KNeighborsClassifier(40)}, "n_neighbors"),
     ],
 )

@@ -169,7 +169,7 @@ def test_version_2_of_the_metadata(run):
         "alphabet": "",
         "integer_labels": False,
     }
-    assert metadata == {"command_line": fields}
+    assert metadata == {"command_line": fields | {"separator": None}}
     for other, message in [
         ({"command_line": fields | {"version": 3}}, "newer csfm"),
         ({"command_line": fields | {"columns": {"x": 3}}}, "damaged"),

@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -27,7 +28,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "command-line.md"
         ("fit table.csv --out link.csv", 1, "never written over"),
         ("fit table.csv --save link.csv", 1, "never written over"),
         ("fit table.csv --save other.csv", 1, "--out writes the rows"),
-        ("fit table.csv --out out.json", 1, "must end in"),
+        ("fit table.csv --out out.docx", 1, "must end in"),
         ("fit table.csv --out no/out.csv", 1, "not a folder"),
         ("predict table.csv table.csv", 1, "not a csfm model"),
     ],
@@ -75,7 +76,7 @@ def test_help_imports_nothing_heavy():
 def test_the_examples_in_the_help_parse():
     for name, lines in EXAMPLES.items():
         for line in lines.strip().splitlines():
-            assert make_parser().parse_args(line.partition("|")[0].split()[1:]).command == name
+            assert make_parser().parse_args(shlex.split(line.partition("|")[0])[1:]).command == name
 
 
 def run_page(page, run):

@@ -182,6 +182,7 @@ def test_a_row_of_which_nothing_is_known_gets_the_classes_shares():
     frame = pd.DataFrame({"text": TEXTS, "town": np.array(["Bern", "Chur"])[TRUTH]})
     new = pd.DataFrame({"text": ["Моя посылка не пришла", "", "qzx " * 9 + "refund card"]})
     with pytest.warns(DataWarning):
-        probabilities = fit(frame).predict_proba(new.assign(town="Oslo"))
-    assert_allclose(probabilities[:2], 0.5)
+        probabilities = (model := fit(frame)).predict_proba(new.assign(town="Oslo"))
+    assert_allclose(probabilities[:2], [model._class_shares()] * 2)
+    assert_allclose(model._class_shares(), 0.5, atol=0.001)
     assert probabilities[2, 1] > 0.6

@@ -39,7 +39,7 @@ def test_a_word_of_four_texts_leaves_no_trace_and_one_of_five_does():
 
 def test_no_text_is_stored_as_its_words(monkeypatch):
     monkeypatch.setattr(
-        "csfm.auto._learning.weigh", lambda fits, *_, **__: np.ones(len(fits)) / len(fits)
+        "csfm.auto._blend.weigh", lambda fits, *_, **__: np.ones(len(fits)) / len(fits)
     )
     model = AutoClassifier(random_state=0).fit(TEXTS, Y)
     indexes = [term.index for term in model._ensemble.terms if hasattr(term, "index")]

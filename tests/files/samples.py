@@ -14,6 +14,7 @@ import csfm
 from csfm.certificates._constant import ConstantClassifier
 
 N_ROWS = 48
+NAMES = np.array(["ash", "birch", "cedar"], dtype=object)
 METHODS = (
     "predict",
     "predict_proba",
@@ -45,6 +46,8 @@ def draw(kind, n_classes, seed, n_rows=N_ROWS):
         X[::7, 0] = np.nan
         colours = np.array(["red", "green", "blue"], dtype=object)[classes]
         return np.column_stack([X, colours]), classes
+    if kind == "guessed":
+        return np.column_stack([X, NAMES[np.where(rng.random(n_rows) < 0.8, classes, 0)]]), classes
     return X, classes
 
 
@@ -74,6 +77,13 @@ def _recipes():
     yield "efficient-rbf", csfm.EfficientMarginClassifier(kernel="rbf"), "table", 3
     for kind in ("mixed", "counts", "sequences"):
         yield f"auto-{kind}", csfm.AutoClassifier(), kind, 3
+    yield "auto-guesses", csfm.AutoClassifier(guesses=3), "guessed", 3
+    yield "auto-sets", csfm.AutoClassifier(), "table", 3
+    yield "auto-streamed", csfm.AutoClassifier(), "table", 3
+    for kernel in ("linear", "rbf"):
+        margin = csfm.EfficientMarginClassifier(kernel=kernel)
+        yield f"efficient-{kernel}-streamed", margin, "table", 3
+    yield "efficient-young-stream", csfm.EfficientMarginClassifier(), "table", 3
     yield "encoder-prose", csfm.TableEncoder(), "prose", 2
     yield "scaled-margin", make_pipeline(StandardScaler(), csfm.MarginClassifier()), "table", 2
     yield "constant", ConstantClassifier(), "table", 2
@@ -91,10 +101,11 @@ def fitted(name):
     names = {key: key.rpartition("__")[2] for key in estimator.get_params()}
     settings = {key: wanted[name] for key, name in names.items() if name in wanted}
     X, classes = draw(kind, n_classes, seed=0)
-    y = np.array(["ash", "birch", "cedar"], dtype=object)[classes]
+    y = np.eye(n_classes)[classes] if name.endswith("-sets") else NAMES[classes]
     y[12:] = None
     with warnings.catch_warnings(action="ignore"):
-        model = clone(estimator).set_params(**settings).fit(X, y)
+        model = clone(estimator).set_params(**settings)
+        (model.partial_fit if name.endswith("-young-stream") else model.fit)(X, y)
         if name.endswith("-streamed"):
             model.partial_fit(X[6:], y[6:])
     return model, draw(kind, n_classes, seed=1, n_rows=6)[0]

@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 import csfm
 from csfm.persistence import _archive as archive
 from csfm.persistence import load, save
-from csfm.persistence._schema import record_of, records
+from csfm.persistence._schema import record_named, record_of, records
 
 X, CLASS_CODES = draw("table", 2, seed=0)
 FEW = np.where(np.arange(len(X)) < 10, CLASS_CODES, -1)
@@ -105,10 +105,12 @@ def test_the_schema_lists_exactly_the_classes_that_fitted_and_stored_models_hold
     Image.new("L", (8, 8)).save(photo := tmp_path / "photo.png")
     embedding = csfm.TableEncoder(text_model=lambda texts: np.ones((len(texts), 2)))
     others = [csfm.TableEncoder().fit([photo]), embedding.fit(["a b"])]
+    others.append(csfm.TableEncoder().fit(pd.DataFrame({"embedding": list(X)})))
     others.append(labeler := csfm.Labeler(np.arange(4.0)[:, None], [0, -1, -1, 1]))
     labeler.audit(1)
     reached = classes_within([fitted(name)[0] for name in RECIPES] + stored + others)
-    assert {record.cls for record in records().values()} == reached
+    migrated = {record_named(name).cls for name in ("labeling.Answers", "labeling.Audit")}
+    assert {record.cls for record in records().values()} == reached | migrated
 
 
 @pytest.mark.parametrize("name", [n for n in RECIPES if not hasattr(RECIPES[n][0], "steps")])

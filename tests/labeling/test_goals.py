@@ -108,7 +108,8 @@ def test_an_audit_that_shows_a_missed_class_holds_its_hiding_place_back():
     rng = np.random.default_rng(0)
     truth = rng.choice(["low", "high", "odd"], 2000, p=[0.49, 0.49, 0.02])
     X = rng.normal(size=(2000, 3)) + 6 * (truth != "low")[:, None]
-    labeler = Labeler(X, np.where((np.arange(2000) < 30) & (truth != "odd"), truth, None))
+    y = np.where((np.arange(2000) < 30) & (truth != "odd"), truth, None)
+    labeler = Labeler(X, y, random_state=0)
     rows = labeler.audit(400, random_state=0)
     labeler.label(rows, truth[rows])
     accepted = labeler.accept(0.075)

@@ -339,5 +339,5 @@ def test_a_path_names_bad_input():
 
 def test_a_missing_quadprog_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "quadprog", None)
-    with pytest.raises(ImportError, match=r"csfm\[quadprog\]"):
+    with pytest.raises(ImportError, match="pip install quadprog"):
         MarginClassifier(solver="quadprog").fit([[0], [1]], [0, 1])

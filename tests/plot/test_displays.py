@@ -77,7 +77,7 @@ def test_mistakes_say_what_to_do(monkeypatch):
     with pytest.raises(NotFittedError):
         TraceDisplay.from_estimator(SFMClassifier())
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r"csfm\[plot\]"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         BoundaryDisplay.from_estimator(model, X, FEW)
 
 

@@ -198,3 +198,12 @@ def test_the_peak_is_within_the_plan(model, make, arguments):
         assert classifier.peak_memory_ <= classifier.plan_.nbytes
         classifier.set_params(memory_limit=classifier.plan_.nbytes - 100_000)
     assert classifier.plan_.n_rows < 3000
+
+
+@pytest.mark.parametrize(
+    ("model", "cost", "loss"),
+    [(GMM(), 10, "joint"), (LDA(), 3000, "convex"), (HMM(), 3000, "convex")],
+)
+def test_the_papers_recipe_has_the_cost_and_the_loss_that_the_manual_gives(model, cost, loss):
+    settings = read_settings(SFMClassifier(model, recipe="paper"), model)
+    assert (settings.cost, settings.loss) == (cost, loss)

@@ -5,7 +5,7 @@ import numpy as np
 from csfm._base import Array
 from csfm._native import pairwise
 from csfm._native.runtime import Context
-from csfm.auto._pool import PlacedView, Pool
+from csfm.auto._pool import Pool, PoolMember
 from csfm.auto._space import MAX_SAMPLE_ROWS, Space, head, single
 from csfm.auto._targets import Targets, softmax
 from csfm.auto._terms import Projection, Term
@@ -58,13 +58,13 @@ class Names(View):
         return self._term(coefficients)(context, rows).astype(np.float64)
 
 
-def name_views(context: Context, pool: Pool, names: list[str]) -> list[PlacedView]:
+def name_views(context: Context, pool: Pool, names: list[str]) -> list[PoolMember]:
     """Return a view of the names in each column of prose."""
     assert isinstance(pool.encoder, MixedEncoder)
     views = []
     for index, encoded in pool.encoder.encode_as_prose(context, names).items():
         view, name = Names(context, pool.spaces[index], encoded), pool.encoder.encodings[index].name
-        views.append(PlacedView(view, index, view.description.format(name), view.log_prior))
+        views.append(PoolMember(view, index, view.description.format(name), view.log_prior))
     return views
 
 

@@ -21,14 +21,14 @@ _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 MAX_TITLE_LINES = 10
 
 
-class Table(NamedTuple):
+class Alignment(NamedTuple):
     start: int = 0  # the number of lines above it
     width: int = 0
     spans: Sequence[Span] = ()  # its columns, if the words alone do not tell them
     extra_words: int = 0  # 1 if its header has a word too many, and -1 if too few
 
 
-def find_table(sample: list[str]) -> Table | None:
+def find_table(sample: list[str]) -> Alignment | None:
     """Return None if the lines are no such table."""
     numbers = [n for n, line in enumerate(sample) if line.strip() and not _is_rule(line)]
     lines = [sample[n].rstrip().expandtabs() for n in numbers]
@@ -42,20 +42,20 @@ def find_table(sample: list[str]) -> Table | None:
         if width < min_width or 3 * first < 2 * min(others):
             continue
         if others == {first}:
-            return Table(above, width)
+            return Alignment(above, width)
         if others == {first - 1} and lines[start].startswith("# "):  # as NumPy writes a header
-            return Table(above, width, extra_words=1)
+            return Alignment(above, width, extra_words=1)
         spans = _find_spans(lines[start:]) if first >= min_width and width <= MAX_COLUMNS else []
         if max(min_width, mode(counts) / 2) <= len(spans) <= first + 1:
-            return Table(above, len(spans), spans)
+            return Alignment(above, len(spans), spans)
         if others == {first + 1} and first > 1:  # R gives its row names no header.
-            return Table(above, width, extra_words=-1)
+            return Alignment(above, width, extra_words=-1)
         if first >= 3 and others <= {first, first - 1}:  # The last cell may be blank.
-            return Table(above, first)
+            return Alignment(above, first)
     return None
 
 
-def split_aligned(lines: Iterable[str], table: Table) -> Iterator[Row]:
+def split_aligned(lines: Iterable[str], table: Alignment) -> Iterator[Row]:
     begins, ends = [begin for begin, _ in table.spans], [end for _, end in table.spans]
     for line_number, line in enumerate(lines, 1):
         if _is_rule(line):

@@ -14,7 +14,7 @@ from csfm._base import warn
 from csfm.io import _limits as limits
 from csfm.io._options import SPACES, Options, extension_of
 from csfm.io._source import Source, next_group, text_column
-from csfm.io.readers._aligned import Table, find_table, split_aligned
+from csfm.io.readers._aligned import Alignment, find_table, split_aligned
 from csfm.io.readers._grid import SAMPLE_ROWS, Grid, read_grid
 from csfm.io.readers._headers import Row
 from csfm.io.readers._lines import BYTE_ORDER_MARK, read_lines
@@ -63,7 +63,7 @@ def split_lines(path: Path, options: Options, candidates: tuple[str, ...]) -> Li
         # Under these names, one column of words is likelier than a narrow or titled table.
         is_unclear = is_table_by_name and table and (table.start or table.width < 3)
         if (table and not is_unclear) or not scores:
-            return Lines(split_aligned(lines, table or Table()), None, has_mark)
+            return Lines(split_aligned(lines, table or Alignment()), None, has_mark)
     is_one_column = "," in scores and max(scores.values()) == (0, 0)
     delimiter = "," if is_one_column else max(scores, key=scores.__getitem__)
     is_quoted_column = is_one_column and (is_table_by_name or options.quotes == "yes")
