@@ -169,6 +169,8 @@ class Refitter:
     def suggest(self, fit: Fitted | None, answers: Answers, is_free: Mask, n: int) -> Indices:
         """Return the free rows that would teach most; with no fit, those least like the labeled."""
         is_labeled = answers.training_codes != UNLABELED
+        if (is_useful := is_free & answers.can_teach).any():
+            is_free = is_useful
         with self.lock:
             return self.learner.suggest(fit.classifier if fit else None, is_labeled, is_free, n)
 

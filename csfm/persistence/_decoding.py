@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from csfm._base import FORMAT_VERSION, Array, State
-from csfm.persistence._pipelines import import_foreign
+from csfm.persistence._pipelines import import_foreign, import_requests
 from csfm.persistence._schema import record_named
 from csfm.persistence.migrations._steps import RETIRED, migrate
 
@@ -59,6 +59,8 @@ class Deserializer:
             case [("object", [str(name), dict(attributes)])]:
                 state = {key: self.decode(item) for key, item in attributes.items()}
                 return _build_object(name, state, self._version)
+            case [("object", stored), ("requests", dict(requests))]:
+                return import_requests(self.decode({"object": stored}), requests)
         raise ValueError(f"it has an entry that the format does not know, {node!r:.60}")
 
     def _take(self, member: str) -> Array:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from csfm._base import Array, draw_seed
 from csfm.persistence._archive import ARRAY_KINDS
-from csfm.persistence._pipelines import export_foreign
+from csfm.persistence._pipelines import export_foreign, export_requests
 from csfm.persistence._schema import record_of
 
 _AS_THEY_ARE = frozenset({type(None), bool, int, str})
@@ -53,7 +53,10 @@ class Serializer:
         for key, item in state.items():
             if type(item) not in _AS_THEY_ARE or key == "init":
                 attributes[key] = self.encode(_storable_argument(key, item), f"{path}.{key}")
-        return {"object": [record.name, attributes]}
+        node: dict[str, Any] = {"object": [record.name, attributes]}
+        if requests := export_requests(value):
+            node["requests"] = requests
+        return node
 
     def _mapping(self, value: Mapping[Any, Any], path: str) -> Any:
         items = {key: self.encode(item, f"{path}[{key!r}]") for key, item in value.items()}

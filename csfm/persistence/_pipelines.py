@@ -1,7 +1,9 @@
-"""The classes of scikit-learn that a model file can hold, through their public attributes."""
+"""What a model file holds of scikit-learn's: a few classes, and requests for metadata."""
 
+import re
 from typing import Any
 
+from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -38,3 +40,18 @@ def import_foreign(cls: type, state: State) -> Any:
     scaler = StandardScaler().set_output(transform=state.pop("output", None))
     vars(scaler).update(state)
     return scaler
+
+
+def export_requests(estimator: Any) -> State:
+    """Return what ``set_fit_request`` and its like were told, by method."""
+    if (requests := getattr(estimator, "_metadata_request", None)) is None:
+        return {}
+    methods = re.findall(r"\bset_(\w+)_request\b", " ".join(dir(estimator)))
+    return {method: dict(getattr(requests, method).requests) for method in methods}
+
+
+def import_requests(estimator: Any, requests: State) -> Any:
+    with config_context(enable_metadata_routing=True):
+        for method, aliases in requests.items():
+            getattr(estimator, f"set_{method}_request")(**aliases)
+    return estimator

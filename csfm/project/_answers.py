@@ -12,7 +12,7 @@ from csfm.project._ledger import CONFLICT, REOPENED, Label, Ledger, classes_of
 
 # If equal rows are labeled differently more often than this, their cells do not decide the class.
 MAX_DISAGREEMENT = 0.1
-# Rows with nothing in them are equal by accident, and share an answer once so many agree.
+# Rows with nothing in them are equal by accident. After so many answers they teach no more.
 MIN_BLANK_ANSWERS = 3
 
 
@@ -32,6 +32,7 @@ class Answers:
     is_skipped: Mask
     is_conflict: Mask
     is_reopened: Mask
+    is_blank: Mask
     turns: Indices  # in which the answers came; negative for the data's own labels
 
     @classmethod
@@ -41,6 +42,8 @@ class Answers:
         # An edited row's answer stands, and says nothing of the rows that it has come to equal.
         is_edited = (states >= 0) & (ledger.edited_at > ledger.answered_at)[numbers]
         direct = np.where(is_edited, UNLABELED, by_number[numbers])
+        is_skipped = ledger.is_skipped[numbers]
+        is_skipped = _with_copies(is_skipped & is_blank, originals) | is_skipped
         codes, originals = _share(direct, originals, states == CONFLICT, is_blank)
         codes = np.where(is_edited, by_number[numbers], codes)
         by_number[numbers] = codes
@@ -56,9 +59,10 @@ class Answers:
             codes=codes,
             codes_by_number=by_number,
             training_codes=merged[ledger.training_states()[numbers]],
-            is_skipped=_with_copies(ledger.is_skipped[numbers], originals),
+            is_skipped=_with_copies(is_skipped, originals),
             is_conflict=states == CONFLICT,
             is_reopened=(states == REOPENED) & (codes == UNLABELED),
+            is_blank=is_blank,
             turns=ledger.turns[numbers],
         )
 
@@ -69,6 +73,11 @@ class Answers:
     @cached_property
     def n_given(self) -> int:
         return int(np.count_nonzero(~self.is_open & (self.turns != 0)))
+
+    @property
+    def can_teach(self) -> Mask:
+        n_blank_answers = np.count_nonzero(self.is_blank & ~self.is_open)
+        return np.asarray(~self.is_blank | (n_blank_answers < MIN_BLANK_ANSWERS))
 
     @property
     def were_suggested(self) -> bool:
@@ -122,18 +131,24 @@ def _with_copies(is_marked: Mask, originals: Indices) -> Mask:
 def _share(
     codes: Codes, originals: Indices, is_conflict: Mask, is_blank: Mask
 ) -> tuple[Codes, Indices]:
-    """Give copies their answer. Equal rows with different answers are no copies."""
+    """Give copies their answer. Equal rows with different answers are no copies.
+
+    Neither are blank rows, which may each stand for another thing, unless their class is theirs
+    alone, as one named "empty" would be.
+    """
     rows = np.flatnonzero(codes != UNLABELED)
     shared = np.full(len(codes), UNLABELED, dtype=np.int32)
     shared[originals[rows]] = codes[rows]
     is_split = _with_copies((codes != UNLABELED) & (codes != shared[originals]), originals)
     if is_split.any():
-        n_split = len(np.unique(originals[is_split]))
-        n_compared = np.count_nonzero(np.bincount(originals[rows]) > 1)
+        n_split = len(np.unique(originals[is_split & ~is_blank]))
+        n_compared = np.count_nonzero(np.bincount(originals[rows[~is_blank[rows]]]) > 1)
         is_split |= n_split > max(1, MAX_DISAGREEMENT * n_compared)
-        originals = np.where(is_split, np.arange(len(codes)), originals)
-    is_unsure = is_blank & (
-        np.bincount(originals[rows], minlength=len(codes))[originals] < MIN_BLANK_ANSWERS
-    )
+    n_answers = np.bincount(originals[rows], minlength=len(codes))[originals]
+    is_unsure = is_blank & (n_answers < MIN_BLANK_ANSWERS)
+    if is_blank.any():
+        is_ordinary = np.isin(shared[originals], codes[rows[~is_blank[rows]]])
+        is_split |= is_blank & ~is_unsure & is_ordinary
+    originals = np.where(is_split, np.arange(len(codes)), originals)
     is_alone = is_split | is_unsure | _with_copies(is_conflict, originals)
     return np.where(is_alone, codes, shared[originals]), originals

@@ -11,6 +11,7 @@ from files.custom_models import Signs
 from files.samples import RECIPES, draw, fitted, outputs
 from files.write_permanent import FOLDER
 from PIL import Image
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -89,6 +90,16 @@ def test_a_pipeline_keeps_its_names_and_its_frames(path):
     loaded = copied(model, path)
     assert list(loaded.named_steps) == list(model.named_steps)
     assert_same(outputs(loaded, frame), outputs(model, frame))
+
+
+def test_requests_for_metadata_are_kept(path):
+    with config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=False)
+        margin = csfm.MarginClassifier().set_fit_request(sample_weight="trust")
+        model = make_pipeline(scaler, margin).fit(X, CLASS_CODES)
+    loaded = copied(model, path)
+    assert loaded[0].get_metadata_routing().fit.requests == {"sample_weight": False}
+    assert loaded[1].get_metadata_routing().fit.requests == {"sample_weight": "trust"}
 
 
 def test_every_public_estimator_has_a_sample_and_a_stored_name():

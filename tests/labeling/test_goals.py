@@ -141,9 +141,29 @@ def test_copies_are_asked_once_and_share_the_answer():
     assert np.array_equal(labeler.result().is_given, np.isin(originals, asked))
 
 
-def test_blank_rows_share_an_answer_only_once_a_few_agree():
-    texts = [f"text number {row} about {['cats', 'dogs'][row % 2]}" for row in range(60)]
-    labeler = Labeler([*texts, *["."] * 30], random_state=0)
+PETS = np.resize(["cats", "dogs"], 60)
+TEXTS_AND_BLANKS = [f"text number {row} about {pet}" for row, pet in enumerate(PETS)] + ["."] * 30
+
+
+def test_blank_rows_of_an_ordinary_class_share_nothing_and_are_not_asked_on():
+    labeler = Labeler(TEXTS_AND_BLANKS, random_state=0)
+    labeler.label([0, 1, 60, 61, 62], ["cats", "dogs", "cats", "cats", "cats"])
+    assert set(labeler.labels_[63:]) == {None}
+    assert labeler.suggest(50).max() < 60
+    labeler.label(range(60), PETS)
+    assert len(labeler.suggest(50)) == 27
+
+
+def test_a_search_finds_what_hides_among_blank_rows():
+    truth = np.append(PETS, ["dogs"] * 25 + ["cats"] * 5)
+    labeler = Labeler(TEXTS_AND_BLANKS, goal=Find("cats", recall=0.95), random_state=0)
+    finish(labeler, truth)
+    assert np.mean(labeler.labels_[truth == "cats"] == "cats") >= 0.95
+
+
+def test_blank_rows_share_a_class_of_their_own_once_a_few_agree():
+    labeler = Labeler(TEXTS_AND_BLANKS, random_state=0)
+    labeler.label([0, 1], PETS[:2])
     for row in (60, 61, 62):
         assert np.sum(labeler.suggest(90) >= 60) == 1
         assert labeler.labels_[89] is None
