@@ -138,10 +138,10 @@ class Asking:
         """The more reviews lie ahead, the more it counts what they teach the model."""
         schedule, rows = plan.best.schedule, plan.reviews()
         rows = rows[is_free[rows]]
-        if (can_teach := plan.answers.can_teach[rows])[: schedule.n_reviews].any():
-            rows = rows[can_teach]  # Blank rows wait until they alone are worth reviewing.
         if plan.fit is None:
             return np.asarray(rows[:n])
+        if (can_teach := plan.answers.can_teach[rows])[: schedule.n_reviews].any():
+            rows = rows[can_teach]  # Blank rows wait until they alone are worth reviewing.
         n = min(n, max(MIN_BATCH, math.ceil(schedule.n_labels)))
         if plan.best.keeps_round or schedule.n_reviews <= SHORTLIST * n:
             return np.asarray(rows[:n])

@@ -19,9 +19,9 @@ from csfm.stats import Schedule, calibrate, draw_rows, keyed_generator, schedule
 GROWTH, SEARCH_GROWTH = 0.08, 0.02
 # The priors and their firmness for `calibrate`. A guess's score is the logit of the model's doubt,
 # which a model of suggested rows overstates a little. In a search it is the log of how early the
-# row is ranked.
-GUESS_PRIOR, RANK_PRIOR = ((-0.3, 1.05), (2.0, 30.0)), ((-5.0, 1.0), (0.1, 4.0))
-MIN_UNCERTAINTY = 1e-4
+# row is ranked. Both priors were chosen on the sets of bench/labeling/goals.py.
+GUESS_PRIOR, RANK_PRIOR = ((-0.3, 1.05), (2.0, 30.0)), ((-6.0, 2.0), (0.1, 1.0))
+MIN_UNCERTAINTY, BLANK_PRIOR_ANSWERS = 1e-4, 100
 # A class is being missed if the wrong guesses are estimated to hide over this share of it.
 MAX_MISSED = 0.15
 # A model cannot see the rows that it is surest to miss, least of all with two classes. So a goal
@@ -93,11 +93,14 @@ class GoalPlan:
         """How doubtful each row's guess is, before calibration."""
         if self.fit:
             return _score(self.prediction.uncertainty)
-        depths = np.full(len(self.guesses), len(self.guesses))
+        scores, is_blank = np.zeros(len(self.guesses)), self.answers.is_blank
         if self.ranking is not None:
-            order = self.rows[np.argsort(-self.ranking[self.rows], kind="stable")]
-            depths[order] = self.answers.n_given + 1 + np.arange(len(order))
-        return np.asarray(np.log(len(depths) / depths))
+            rows = self.rows[~is_blank[self.rows]]
+            order = rows[np.argsort(-self.ranking[rows], kind="stable")]
+            scores[order] = np.log(len(scores) / (self.answers.n_given + 1 + np.arange(len(order))))
+            intercept, slope = self._calibration
+            scores[is_blank] = (logit(self._rate_among_blanks()) - intercept) / slope
+        return scores
 
     @cached_property
     def best(self) -> Option:
@@ -249,6 +252,14 @@ class GoalPlan:
         schedule = schedule_labels(counted, n_excluded, proof.log_needed, min_reviews)
         return [Option(True, guesses, rates if proof.holds else counted, schedule), fresh]
 
+    def _rate_among_blanks(self) -> float:
+        """No model can rank a blank row, so it starts at the share of all rows that is found."""
+        answers = self.answers
+        is_found = answers.members([self.sought])[answers.codes, 0]
+        expected = BLANK_PRIOR_ANSWERS * (is_found.sum() + 1) / (len(is_found) + 2)
+        given = is_found[answers.is_blank & ~answers.is_open]
+        return float((given.sum() + expected) / (len(given) + BLANK_PRIOR_ANSWERS))
+
     def _rates(self, scores: Floats) -> Floats:
         intercept, slope = self._calibration
         return np.asarray(expit(intercept + slope * scores).clip(1e-6, 0.999), dtype=np.float64)
@@ -263,8 +274,7 @@ class GoalPlan:
         else:
             is_wrong, prior = codes != answers.merged[guesses.astype(np.int64)], GUESS_PRIOR
         scores, is_wrong = scores[codes != UNLABELED], is_wrong[codes != UNLABELED]
-        # Later models are more like today's. A search's score already tells how late it came.
-        weights = np.linspace(0, 1, len(scores) + 1)[1:] ** (2 if self.fit else 0)
+        weights = np.linspace(0, 1, len(scores) + 1)[1:] ** 2  # Later models are more like today's.
         return calibrate(scores, is_wrong, weights, *prior)
 
 
