@@ -42,7 +42,7 @@ _NAMES = rispy.TAG_KEY_MAPPING | {"LB": "reference_label"}
 # Every tag may repeat, or rispy would keep only the first paragraph of an abstract.
 _PARSER = rispy.RisParser(
     mapping={tag: tag for tag in _NAMES},
-    list_tags=list(_NAMES),
+    list_tags=[tag for tag in _NAMES if tag != "TY"],
     delimiter_tags_mapping={},
     skip_unknown_tags=True,
 )
