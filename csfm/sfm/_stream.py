@@ -21,7 +21,8 @@ from csfm.sfm._recipes import Settings
 from csfm.sfm._training import GibbsClassifier, fit_and_train, train, training_rows
 
 MAX_KEPT_ROWS = 2048
-# While every row so far is kept, the model is fitted afresh whenever they have grown this much.
+# While every row so far is kept, the model is fitted afresh whenever they have grown this much. So
+# it is for a new class, whose unlabeled rows the old weights would hold in the old classes.
 REFIT_GROWTH = 1.25
 # The prior's precision is sqrt(1 + labels / LABELS_PER_PRECISION). Each label adds MEAN_PRECISION
 # along the labeled rows' mean, without which a class that a batch favours would take the old rows.
@@ -82,10 +83,11 @@ class Stream(Stored):
         )
         return data, replace(labels, codes=codes, weights=weights)
 
-    def wants_refit(self, n_new_rows: int) -> bool:
+    def wants_refit(self, n_new_rows: int, has_new_class: bool) -> bool:
         n_kept = 0 if self.rows is None else self.rows.shape[0]
         is_whole = n_kept == self.n_rows and self.anchor is None
-        return is_whole and self.n_rows + n_new_rows >= REFIT_GROWTH * self.n_refitted_rows
+        has_grown = self.n_rows + n_new_rows >= REFIT_GROWTH * self.n_refitted_rows
+        return is_whole and (has_grown or has_new_class)
 
     def after(self, trained: GibbsClassifier, data: Any, labels: Labels, memory_limit: int) -> Self:
         """Keep what there is room for of the rows that were just trained on, the latest first."""
@@ -123,6 +125,11 @@ class StreamBatch:
     seed: int
 
     @property
+    def has_new_class(self) -> bool:
+        counts = self.labels.counts
+        return bool(np.any((counts > 0) & (counts == self.label_counts)))
+
+    @property
     def class_shares(self) -> Floats:
         counts = self.label_counts + 1e-9  # A class may be named before it has a label.
         return counts / counts.sum() if self.labels.prior is None else self.labels.prior
@@ -141,7 +148,7 @@ def learn_batch(
     labels = labels if labels.n_classes > 1 else replace(labels, prior=None)
     plan = plan_batch(model, data, labels, settings, context.memory_limit)
     data, labels = training_rows(data, labels, plan, batch.seed)
-    if stream.wants_refit(n_rows):
+    if stream.wants_refit(n_rows, batch.has_new_class):
         [trained] = fit_and_train(context, model, data, labels, settings, batch.seed)
         stream = replace(stream, n_refitted_rows=stream.n_rows + n_rows)
     else:

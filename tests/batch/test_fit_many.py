@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import csfm
 from csfm import fit_many
+from csfm._base import open_context
 from csfm.batch import _threads
 
 
@@ -212,9 +213,10 @@ def test_an_error_in_the_iterable_is_raised_after_the_jobs_before_it_are_saved(t
 
 
 class Probe(csfm.SFMClassifier):
-    def _predict_codes(self, context, data):
-        self.granted_ = context.n_threads, context.memory_limit
-        return super()._predict_codes(context, data)
+    def fit(self, X, y):
+        with open_context(self) as context:
+            self.granted_ = context.n_threads, context.memory_limit
+        return super().fit(X, y)
 
 
 def test_the_cores_and_the_memory_are_divided_among_the_workers():
