@@ -20,7 +20,7 @@ GROWTH, SEARCH_GROWTH = 0.08, 0.02
 # The priors and their firmness for `calibrate`. A guess's score is the logit of the model's doubt,
 # which a model of suggested rows overstates a little. In a search it is the log of how early the
 # row is ranked. Both priors were chosen on the sets of bench/labeling/goals.py.
-GUESS_PRIOR, RANK_PRIOR = ((-0.3, 1.05), (2.0, 30.0)), ((-6.0, 2.0), (0.1, 1.0))
+GUESS_PRIOR, RANK_PRIOR = ((-0.3, 1.05), (2.0, 30.0)), ((-6.0, 2.0), (0.01, 0.1))
 MIN_UNCERTAINTY, BLANK_PRIOR_ANSWERS = 1e-4, 100
 # A class is being missed if the wrong guesses are estimated to hide over this share of it.
 MAX_MISSED = 0.15
