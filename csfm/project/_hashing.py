@@ -40,8 +40,8 @@ def hash_cells(cells: Any) -> Array:
     if getattr(cells, "ndim", 1) == 2:
         blocks = row_slices(len(cells), BLOCK_CELLS // cells.shape[1] + 1)
         columns = np.arange(cells.shape[1])
-        sums: list[Array] = [salted(_hash_numbers(cells[b]), columns).sum(1) for b in blocks]
-        return np.concatenate(sums)
+        parts: list[Array] = [salted(_hash_numbers(cells[b]), columns).sum(1) for b in blocks]
+        return np.concatenate(parts)
     try:
         column = cells if isinstance(cells, pa.Array) else pa.array(cells, from_pandas=True)
         if isinstance(column, pa.ChunkedArray):
