@@ -22,8 +22,9 @@ def downloads(tmp_path_factory):
     return tmp_path_factory.mktemp("downloads")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browser(downloads):
+    """Each test has its own, since a page left open logs errors once its server has stopped."""
     with chromium(downloads) as driver:
         yield driver
 
