@@ -53,9 +53,8 @@ def has_no_word(X: Any, names: Sequence[str], rows: Indices) -> Mask:
     is_blank = np.full(len(rows), True)
     for name, column in cells.items():
         if " ".join(str(name).split()) in names and is_blank.any():
-            is_blank &= [
-                not re.search(r"\w", str(cell)) for cell in column.astype(object).fillna("")
-            ]
+            has_word = np.array([bool(re.search(r"\w", str(cell))) for cell in column], bool)
+            is_blank &= column.isna().to_numpy() | ~has_word
     return is_blank
 
 
