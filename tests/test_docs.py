@@ -32,6 +32,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     namespace = {"__name__": "example"}
     for example in examples_of(page):
+        if "import onnxruntime" in example:
+            pytest.importorskip("onnxruntime")
         exec(compile(example, page.name, "exec"), namespace)
 
 

@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import polars as pl
 import pytest
@@ -75,9 +74,13 @@ def taught(quick_lessons):
     return teach(FRAME)
 
 
+def open_session(contents):
+    return pytest.importorskip("onnxruntime").InferenceSession(contents)
+
+
 def feed_of(contents, frame):
     feed = {}
-    for tensor in onnxruntime.InferenceSession(contents).get_inputs():
+    for tensor in open_session(contents).get_inputs():
         column = frame[[tensor.name]]
         if tensor.type == "tensor(string)":
             feed[tensor.name] = column.astype("string").to_numpy(object, na_value="")
@@ -90,7 +93,7 @@ def feed_of(contents, frame):
 
 
 def run_onnx(student, feed):
-    return onnxruntime.InferenceSession(to_onnx(student)).run(["probabilities"], feed)[0]
+    return open_session(to_onnx(student)).run(["probabilities"], feed)[0]
 
 
 def test_the_pipeline_and_onnx_agree_without_csfm(taught):
@@ -148,7 +151,7 @@ def test_skl2onnx_alone_converts_a_model_of_numbers():
     X = X.astype(np.float32)
     stock = convert(student, X[:1], options={"zipmap": False}).SerializeToString()
     for contents in (stock, to_onnx(student)):
-        found = onnxruntime.InferenceSession(contents).run(None, {"X": X})[1]
+        found = open_session(contents).run(None, {"X": X})[1]
         assert_allclose(found, student.predict_proba(X), atol=1e-4)
 
 
@@ -197,14 +200,14 @@ def test_with_a_pretrained_model_it_is_the_head_on_the_embeddings():
 def test_it_takes_rows_in_the_form_that_its_teacher_does(X):
     teacher, student = teach(X)
     assert np.mean(student.predict(X) == teacher.predict(X)) > 0.85
-    assert onnxruntime.InferenceSession(to_onnx(student)).get_inputs()
+    assert open_session(to_onnx(student)).get_inputs()
 
 
 def test_several_labels_a_row():
     X = RNG.normal(size=(N_ROWS, 2)).astype(np.float32)
     student = csfm.distill(csfm.AutoClassifier(random_state=0).fit(X, (X > 0).astype(int)), X)
     assert np.mean(student.predict(X) == (X > 0)) > 0.95
-    labels, found = onnxruntime.InferenceSession(to_onnx(student)).run(None, {"X": X})
+    labels, found = open_session(to_onnx(student)).run(None, {"X": X})
     assert_array_equal(labels, student.predict(X))
     assert_allclose(found, student.predict_proba(X), atol=1e-4)
 
@@ -242,6 +245,6 @@ def test_the_command_exports_a_model_of_the_cells_as_written(tmp_path, monkeypat
     assert main(["export", "model.csfm", "rows.csv", "--out", "model.onnx", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["agreement"] == 1
     contents = (tmp_path / "model.onnx").read_bytes()
-    session = onnxruntime.InferenceSession(contents)
+    session = open_session(contents)
     assert_array_equal(session.run(["predicted_label"], feed_of(contents, table))[0], TRUTH)
     assert main(["export", "model.csfm", "rows.csv", "--out", "model.csv"]) == 1
