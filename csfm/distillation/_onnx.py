@@ -2,7 +2,7 @@
 
 import json
 from copy import copy
-from importlib.util import find_spec
+from importlib import import_module
 from itertools import dropwhile
 from typing import Any
 
@@ -18,8 +18,12 @@ OUTPUTS = ("label", "probabilities")
 
 
 def check_converter() -> None:
-    if not find_spec("skl2onnx"):
-        raise ValueError("ONNX needs csfm's extra `onnx`: pip install skl2onnx.")
+    try:
+        import_module("skl2onnx")
+    except ImportError as error:
+        raise ValueError(
+            f'ONNX needs csfm\'s extra `onnx`: pip install skl2onnx "scikit-learn<1.10" ({error}).'
+        ) from error
 
 
 def to_onnx(student: Pipeline) -> bytes:

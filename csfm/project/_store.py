@@ -38,7 +38,9 @@ def transaction(path: Path, *, writes: bool) -> Iterator[sqlite3.Connection]:
         with suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, creation_mode()))
     try:
-        with closing(sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)) as connection:
+        with closing(
+            sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)
+        ) as connection:
             connection.execute("PRAGMA synchronous = EXTRA")
             connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
             _check_format(connection, path, writes)

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 import csfm
 from csfm.cli import main
-from csfm.distillation import _lessons, _network, to_onnx
+from csfm.distillation import _lessons, _network, _onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::csfm.DataWarning")
 
@@ -72,6 +72,11 @@ def teach(X, **settings):
 @pytest.fixture(scope="module")
 def taught(quick_lessons):
     return teach(FRAME)
+
+
+def to_onnx(student):
+    pytest.importorskip("skl2onnx")
+    return _onnx.to_onnx(student)
 
 
 def open_session(contents):
@@ -142,8 +147,7 @@ def test_one_row_may_lack_every_cell(taught):
 
 
 def test_skl2onnx_alone_converts_a_model_of_numbers():
-    from skl2onnx import to_onnx as convert
-
+    convert = pytest.importorskip("skl2onnx").to_onnx
     X, truth = make_moons(N_ROWS, noise=0.1, random_state=0)
     X[::30, 0] = np.nan
     student = csfm.distill(csfm.AutoClassifier(random_state=0).fit(X, truth), X)
@@ -219,6 +223,12 @@ def test_other_sources_guesses_are_inputs():
     assert student.score(X, TRUTH) > 0.95
 
 
+def test_a_converter_that_cannot_be_imported_is_named_with_the_remedy(taught, monkeypatch):
+    monkeypatch.setitem(sys.modules, "skl2onnx", None)
+    with pytest.raises(ValueError, match="pip install skl2onnx"):
+        _onnx.to_onnx(taught[1])
+
+
 def test_refusals(taught):
     with pytest.raises(ValueError, match="at least 20 rows"):
         csfm.distill(taught[0], FRAME[:5])
@@ -233,6 +243,7 @@ def test_refusals(taught):
 
 @pytest.mark.parametrize("method", ["auto", "margin"])
 def test_the_command_exports_a_model_of_the_cells_as_written(tmp_path, monkeypatch, capsys, method):
+    pytest.importorskip("skl2onnx")
     monkeypatch.chdir(tmp_path)
     towns = np.array(["Bern", "GENÈVE", "St. Gallen"])[CODES]
     table = pd.DataFrame({"Home town": towns, "label": RNG.normal(size=N_ROWS)})

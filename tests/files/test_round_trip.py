@@ -98,8 +98,8 @@ def test_requests_for_metadata_are_kept(path):
         margin = csfm.MarginClassifier().set_fit_request(sample_weight="trust")
         model = make_pipeline(scaler, margin).fit(X, CLASS_CODES)
     loaded = copied(model, path)
-    assert loaded[0].get_metadata_routing().fit.requests == {"sample_weight": False}
-    assert loaded[1].get_metadata_routing().fit.requests == {"sample_weight": "trust"}
+    assert "'fit': {'sample_weight': False}" in str(loaded[0].get_metadata_routing())
+    assert "'fit': {'sample_weight': 'trust'}" in str(loaded[1].get_metadata_routing())
 
 
 def test_every_public_estimator_has_a_sample_and_a_stored_name():
