@@ -23,7 +23,7 @@ ERRORS = frozenset(
         *("#¡DIV/0!", "#¡REF!", "#¡VALOR!", "#¿NOMBRE?", "#¡NUM!", "#N/D"),
     )
 )
-SAMPLE_VALUES = 200
+SAMPLE_VALUES, MANY_VALUES = 200, 4096
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # Made once: converting a Python value costs more than a short column's work.
 _NO_TEXT = pa.scalar(None, pa.large_string())
@@ -216,6 +216,8 @@ def _distinct_in_arrow(column: ArrowArray) -> tuple[ArrowArray, Floats, Array]:
     column = _unwrapped(column)
     encoded = (column if _is_binary(column) else as_text(column)).dictionary_encode("encode")
     values = encoded.dictionary
+    if len(values) > MANY_VALUES:  # glibc does not reuse the aligned block of a freed hash table.
+        pa.default_memory_pool().release_unused()
     if _is_binary(column):
         stored = values.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     elif pa.types.is_decimal(column.type):
