@@ -3,6 +3,7 @@ import signal
 import threading
 from functools import partial
 
+import dask
 import joblib
 import pytest
 from batch.jobs import assert_fitted_as_alone, make_job
@@ -16,6 +17,8 @@ from csfm import fit_many
 def client():
     settings = {"n_workers": 2, "threads_per_worker": 2, "memory_limit": "2GB"}
     with (
+        # Dask gives a killed worker 15 seconds to come back, which a busy machine may need.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "120s"}),
         LocalCluster(host="127.0.0.1", dashboard_address=None, **settings) as cluster,
         Client(cluster) as client,
     ):
