@@ -4,6 +4,8 @@ import json
 import pickle
 import subprocess
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 
 import csfm
 from csfm.cli import main
-from csfm.distillation import _lessons, _network, _onnx
+from csfm.distillation import _lessons, _network
 
 pytestmark = pytest.mark.filterwarnings("ignore::csfm.DataWarning")
 
@@ -74,13 +76,20 @@ def taught(quick_lessons):
     return teach(FRAME)
 
 
+def installed(name):
+    """Unlike importorskip, this fails on a package that is there and lacks one of its modules."""
+    if not find_spec(name):
+        pytest.skip(f"{name} is not installed")
+    return import_module(name)
+
+
 def to_onnx(student):
-    pytest.importorskip("skl2onnx")
-    return _onnx.to_onnx(student)
+    installed("skl2onnx")
+    return csfm.distillation.to_onnx(student)
 
 
 def open_session(contents):
-    return pytest.importorskip("onnxruntime").InferenceSession(contents)
+    return installed("onnxruntime").InferenceSession(contents)
 
 
 def feed_of(contents, frame):
@@ -147,7 +156,7 @@ def test_one_row_may_lack_every_cell(taught):
 
 
 def test_skl2onnx_alone_converts_a_model_of_numbers():
-    convert = pytest.importorskip("skl2onnx").to_onnx
+    convert = installed("skl2onnx").to_onnx
     X, truth = make_moons(N_ROWS, noise=0.1, random_state=0)
     X[::30, 0] = np.nan
     student = csfm.distill(csfm.AutoClassifier(random_state=0).fit(X, truth), X)
@@ -226,7 +235,7 @@ def test_other_sources_guesses_are_inputs():
 def test_a_converter_that_cannot_be_imported_is_named_with_the_remedy(taught, monkeypatch):
     monkeypatch.setitem(sys.modules, "skl2onnx", None)
     with pytest.raises(ValueError, match="pip install skl2onnx"):
-        _onnx.to_onnx(taught[1])
+        csfm.distillation.to_onnx(taught[1])
 
 
 def test_refusals(taught):
@@ -243,7 +252,7 @@ def test_refusals(taught):
 
 @pytest.mark.parametrize("method", ["auto", "margin"])
 def test_the_command_exports_a_model_of_the_cells_as_written(tmp_path, monkeypatch, capsys, method):
-    pytest.importorskip("skl2onnx")
+    installed("skl2onnx")
     monkeypatch.chdir(tmp_path)
     towns = np.array(["Bern", "GENÈVE", "St. Gallen"])[CODES]
     table = pd.DataFrame({"Home town": towns, "label": RNG.normal(size=N_ROWS)})
