@@ -20,6 +20,7 @@ from ._labels import FileLabels as FileLabels
 from ._labels import check_classes as check_classes
 from ._labels import check_guessed_labels as check_guessed_labels
 from ._labels import check_single_labels as check_single_labels
+from ._labels import classes_of as classes_of
 from ._labels import count_classes as count_classes
 from ._labels import is_label as is_label
 from ._labels import label_key as label_key

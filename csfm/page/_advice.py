@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from csfm._base import Array, Floats, Indices, row_slices, silenced
+from csfm.io import classes_of
 from csfm.labeling import Find, Finish, Labeler
 from csfm.page._document import Document
 from csfm.page._words import WordFinder
@@ -150,7 +151,3 @@ class Advisor:
             labels = [tuple(names[is_likely]) for is_likely in values > 0.5]
             return list(labels), np.maximum(values, 1 - values).prod(axis=1)
         return names[values.argmax(axis=1)].tolist(), values.max(axis=1)
-
-
-def classes_of(label: Answer | None) -> tuple[str, ...]:
-    return () if label is None else label if isinstance(label, tuple) else (label,)

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from csfm._base import Array, Indices
+from csfm.io import classes_of
 from csfm.labeling import Labeler
-from csfm.page._advice import N_HELD, Advisor, Answer, Guess, Json, Queue, classes_of
+from csfm.page._advice import N_HELD, Advisor, Answer, Guess, Json, Queue
 from csfm.page._background import Background
 from csfm.page._document import Document
 
