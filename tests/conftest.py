@@ -1,3 +1,6 @@
+import os
+from unittest import mock
+
 import hypothesis
 import pytest
 
@@ -12,6 +15,13 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def restored_environment():
+    """A Dask cluster leaves OMP_NUM_THREADS=1 and the like behind, for every later test to obey."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(params=INSTRUCTION_SETS)
