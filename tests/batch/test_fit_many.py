@@ -187,15 +187,24 @@ def test_other_libraries_warnings_come_back_too():
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_the_data_of_finished_jobs_is_let_go_even_if_they_failed(n_jobs):
-    made, most_alive = [], 0
+    made, most_alive, deadline = [], 0, time.monotonic() + 30
+
+    def count_alive(references):
+        return sum(reference() is not None for reference in references)
+
+    def in_turn(seed, *job):
+        # The caller collects finished jobs when it next gets a core, so do not run ahead of it.
+        while count_alive(made[:seed]) > 8 and time.monotonic() < deadline:
+            time.sleep(0.001)
+        return job
 
     def jobs():
         nonlocal most_alive
         for seed in range(60):
             estimator, X, y = make_job(seed)
             made.append(weakref.ref(X))
-            most_alive = max(most_alive, sum(ref() is not None for ref in made))
-            yield estimator, X, y if seed % 2 else y[1:]
+            most_alive = max(most_alive, count_alive(made))
+            yield partial(in_turn, seed, estimator, X, y if seed % 2 else y[1:])
 
     with joblib.parallel_config(backend="threading"):
         assert len(fit_many(jobs(), n_jobs=n_jobs)) == 60
