@@ -134,6 +134,23 @@ def test_damaged_parquet_is_refused_or_read(write, has_checksums):
     assert n_refused > 10
 
 
+def test_a_parquet_chunk_that_contradicts_the_schema_is_refused(write):
+    """Asked for this chunk's metadata, pyarrow aborts the process."""
+    frame = pd.DataFrame({"note": [f"text {row}" for row in range(400)], "class": [1, 2] * 200})
+    optional, required = b"\x25\x02\x18\x04note", b"\x25\x00\x18\x04note"
+    damaged = frame.to_parquet().replace(optional, required)
+    with pytest.raises(ValueError, match="cannot be read as Parquet"):
+        read_dataset(write("a.parquet", damaged), Options())
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_texts_without_a_dictionary(write, encoding):
+    frame = pd.DataFrame({"note": [f"{row} is the number of this text" for row in range(400)]})
+    path = write("a.parquet", frame.to_parquet(use_dictionary=False, column_encoding=encoding))
+    (batch,) = open_source(path, Options()).batches
+    assert batch.columns[0].to_pylist() == frame["note"].tolist()
+
+
 def test_json_lines(read):
     lines = [
         '\ufeff{"id": 9007199254740993, "x": 1, "at": null, "day": "2024-01-31", "class": "a"}',

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -36,6 +37,7 @@ SCHEMA_KEYS = (b"org.apache.spark.sql.parquet.row.metadata", b"parquet.avro.sche
 MAX_BUFFERED_BYTES = 2**21  # for all the columns
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 PAGE_BYTES = 2**20  # as most writers make them
+SHORT_TEXT_BYTES = 1000  # Repeating texts of this length strains no batch.
 
 
 def read_parquet(path: Path, options: Options) -> Source:
@@ -82,24 +84,27 @@ def read_parquet(path: Path, options: Options) -> Source:
 
 def _longest_repeated(path: Path, metadata: Any) -> int:
     """Return the most that a row may take in texts that the file stores, and counts, once."""
-    longest: dict[str, int] = {}
-    for number in range(metadata.num_row_groups):
-        group = metadata.row_group(number)
-        for chunk in map(group.column, range(group.num_columns)):
-            name, is_text = chunk.path_in_schema, chunk.physical_type == "BYTE_ARRAY"
-            if is_text and chunk.has_dictionary_page and chunk.total_uncompressed_size > 1000:
-                with pq.ParquetFile(
-                    path,
-                    metadata=metadata,
-                    read_dictionary=[name],
-                    pre_buffer=False,
-                    buffer_size=PAGE_BYTES,
-                ) as file:
-                    first = next(_checked(file, 1, [number], [name]), None)
-                if first and first.num_columns and pa.types.is_dictionary(first.column(0).type):
-                    length = np.max(text_bytes(first.column(0).dictionary), initial=0)
-                    longest[name] = max(longest.get(name, 0), int(length))
+    # A chunk's own metadata would say which have a dictionary, but if it is damaged, asking pyarrow
+    # for it aborts the process.
+    longest = dict.fromkeys(names := _columns_stored_as("BYTE_ARRAY", metadata), 0)
+    with pq.ParquetFile(
+        path, metadata=metadata, read_dictionary=names, pre_buffer=False, buffer_size=PAGE_BYTES
+    ) as file:
+        for group in range(metadata.num_row_groups):
+            if metadata.row_group(group).total_byte_size <= SHORT_TEXT_BYTES * len(names):
+                continue
+            for name in names:
+                with suppress(ValueError):  # The delta encodings cannot be read as a dictionary.
+                    first = next(_checked(file, 1, [group], [name]), None)
+                    if first and first.num_columns and pa.types.is_dictionary(first[0].type):
+                        length = np.max(text_bytes(first[0].dictionary), initial=longest[name])
+                        longest[name] = int(length)
     return sum(longest.values())
+
+
+def _columns_stored_as(physical_type: str, metadata: Any) -> list[str]:
+    columns = map(metadata.schema.column, range(metadata.num_columns))
+    return [column.path for column in columns if column.physical_type == physical_type]
 
 
 def find_parts(folder: Path) -> list[Path]:
@@ -206,8 +211,7 @@ def _open(path: Path, metadata: Any, int96_unit: str) -> Any:
 
 def _int96_unit(path: Path, metadata: Any) -> str:
     """Return nanoseconds, unless a time lies outside 1677 to 2262, where they wrap around."""
-    columns = map(metadata.schema.column, range(metadata.num_columns))
-    if names := [column.path for column in columns if column.physical_type == "INT96"]:
+    if names := _columns_stored_as("INT96", metadata):
         with _open(path, metadata, "ms") as file:
             for rows in file.iter_batches(rows_per_batch(len(names)), columns=names):
                 if any(map(_is_beyond_nanoseconds, rows.columns)):
