@@ -180,6 +180,13 @@ def test_tables_aligned_with_spaces(read, text):
     assert data.labels.y.tolist() == Y
 
 
+def test_ragged_lines_are_split_at_spaces_if_the_user_says_so(read):
+    cells = ["1 2 3 4 a", "2 3 4 5 b", "3 4 5 6"] + ["4 5 6", "5 6", "6"] * 4
+    data = read("\n".join(["w x y z class", *cells]), "rows.txt", delimiter="spaces")
+    assert data.X["w"].tolist() == [1, 2, 3] + [4, 5, 6] * 4
+    assert data.labels.y[:3].tolist() == ["a", "b", None]
+
+
 def test_spaces_that_every_aligned_line_has_may_be_inside_a_cell(read):
     frame = FRAME.rename(columns={"count": "head count"})
     frame.insert(1, "at", pd.date_range("2024-01-31 10:00", periods=4))

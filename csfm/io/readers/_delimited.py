@@ -58,7 +58,7 @@ def split_lines(path: Path, options: Options, candidates: tuple[str, ...]) -> Li
     is_table_by_name = extension_of(path) in (".csv", ".tsv")
     # csv.Sniffer is misled by titles and by decimal commas.
     scores = {mark: _longest_table(sample, mark) for mark in candidates if mark != SPACES}
-    if SPACES in candidates and _may_be_aligned(sample, scores):
+    if SPACES in candidates and (not scores or _may_be_aligned(sample, scores)):
         table = find_table([""] * n_skipped + sample[n_skipped:])
         # Under these names, one column of words is likelier than a narrow or titled table.
         is_unclear = is_table_by_name and table and (table.start or table.width < 3)
