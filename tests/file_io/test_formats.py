@@ -438,3 +438,8 @@ def test_fasta_may_be_wrapped_and_in_lower_case(read):
 def test_bad_fasta_is_refused(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text, "a.fasta")
+
+
+def test_numpy_text_that_is_not_unicode_is_refused():
+    with pytest.raises(ValueError, match="cannot be read as"):
+        array_column(np.array([ord("a"), 0x3F80_0000], np.uint32).view("U2"))

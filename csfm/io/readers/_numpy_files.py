@@ -86,7 +86,9 @@ def array_column(values: Array) -> ArrowArray:
     with reading_as(FORMAT), np.errstate(over="ignore", invalid="ignore"):
         if kind in "SU":
             texts = values.tolist()
-            return text_column([text.decode() for text in texts] if kind == "S" else texts)
+            column = text_column([text.decode() for text in texts] if kind == "S" else texts)
+            column.validate(full=True)  # NumPy takes any 32 bits for a character.
+            return column
         return pa.array(values.astype(_arrow_dtype(values.dtype)))
 
 
