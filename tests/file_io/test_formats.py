@@ -443,3 +443,8 @@ def test_bad_fasta_is_refused(read, text, message):
 def test_numpy_text_that_is_not_unicode_is_refused():
     with pytest.raises(ValueError, match="cannot be read as"):
         array_column(np.array([ord("a"), 0x3F80_0000], np.uint32).view("U2"))
+
+
+def test_a_numpy_field_of_no_values_is_refused():
+    with pytest.raises(ValueError, match="room for no value"):
+        array_column(np.zeros(2, [("x", "f4", (0,))])["x"])

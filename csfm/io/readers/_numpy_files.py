@@ -80,6 +80,8 @@ def read_npz(path: Path, options: Options) -> Source:
 def array_column(values: Array) -> ArrowArray:
     kind = values.dtype.kind
     if values.ndim > 1:  # a field that is itself an array
+        if not values.size:
+            raise ValueError("A field of the array has room for no value. Save it without that.")
         return pa.FixedSizeListArray.from_arrays(array_column(values.ravel()), values[0].size)
     if kind not in "biufMmSU":
         raise ValueError(f"The array holds {values.dtype}, and not real numbers, times or text.")
