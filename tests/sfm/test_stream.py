@@ -51,15 +51,16 @@ def test_batches_end_near_one_fit(model, make, n_kept, monkeypatch):
 def test_no_labels_and_then_one_class_at_a_time(model, make, order):
     X, y = make(300, 3)
     names = np.array(["ash", "birch", "cedar"])
-    classifier = SFMClassifier(model, random_state=0).partial_fit(X)
+    # A sampler's chain differs between instruction sets, and one in hundreds ends badly.
+    classifiers = [SFMClassifier(model, random_state=seed).partial_fit(X) for seed in range(3)]
     with pytest.raises(NotFittedError):
-        classifier.predict(X)
+        classifiers[0].predict(X)
     for count, code in enumerate(order, 1):
-        rows = np.flatnonzero(y == code)[:20]
-        classifier.partial_fit(take(X, rows), names[y[rows]])
-        assert classifier.predict_proba(X).shape == (300, count)
-        met = np.flatnonzero(np.isin(y, order[:count]))
-        assert classifier.score(take(X, met), names[y[met]]) > 0.85
+        rows, met = np.flatnonzero(y == code)[:20], np.flatnonzero(np.isin(y, order[:count]))
+        for classifier in classifiers:
+            classifier.partial_fit(take(X, rows), names[y[rows]])
+            assert classifier.predict_proba(X).shape == (300, count)
+        assert np.median([each.score(take(X, met), names[y[met]]) for each in classifiers]) > 0.9
 
 
 @pytest.mark.parametrize(("model", "make"), MODELS)
