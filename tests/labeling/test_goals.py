@@ -106,15 +106,15 @@ def test_a_class_that_is_smaller_than_the_budget_is_not_traded_away():
 
 def test_an_audit_that_shows_a_missed_class_holds_its_hiding_place_back():
     rng = np.random.default_rng(0)
-    truth = rng.choice(["low", "high", "odd"], 2000, p=[0.49, 0.49, 0.02])
-    X = rng.normal(size=(2000, 3)) + 6 * (truth != "low")[:, None]
-    y = np.where((np.arange(2000) < 30) & (truth != "odd"), truth, None)
+    truth = rng.choice(["low", "high", "odd"], 8000, p=[0.49, 0.49, 0.02])
+    X = rng.normal(size=(8000, 3)) + 6 * (truth != "low")[:, None]
+    y = np.where((np.arange(8000) < 30) & (truth != "odd"), truth, None)
     labeler = Labeler(X, y, random_state=0)
-    rows = labeler.audit(400, random_state=0)
+    rows = labeler.audit(2400, random_state=0)
     labeler.label(rows, truth[rows])
     accepted = labeler.accept(0.075)
     assert np.sum(truth[accepted.rows] == "odd") < np.sum(truth == "odd") / 3
-    assert np.sum(accepted.labels == "low") > 200
+    assert np.sum(accepted.labels == "low") > 2000
     assert "held back" in str(accepted)
 
 
