@@ -45,7 +45,7 @@ def test_untidy_work_on_unseen_errors_fails_no_more_often_than_delta(name):
 @pytest.mark.parametrize("keeps_wealth", [False, True])
 def test_that_check_catches_wealth_that_is_kept_across_a_refit(keeps_wealth):
     with validity.refitting(keeps_wealth=keeps_wealth):
-        p_value = validity.count_failures(validity.GOALS["Finish"], 40, is_tidy=True)[1]
+        p_value = validity.count_failures(validity.GOALS["Finish"], 200, is_tidy=True)[1]
     assert (p_value < 0.01) == keeps_wealth
 
 
